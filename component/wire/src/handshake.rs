@@ -1,0 +1,53 @@
+//! Finding the writer and being admitted by it: [`Hello`], then [`Prove`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::call;
+
+/// Rises when a change would confuse the other end.
+pub const PROTOCOL: u32 = 1;
+
+/// The socket's name in the state directory.
+pub const SOCKET_NAME: &str = "writer.sock";
+
+/// What `shoal-writer start` prints, as one line of JSON, once a writer listens or cannot.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Started {
+    pub state_dir: String,
+    /// The real paths of Shoal's own directories, which tools and sandboxed commands must not reach.
+    pub reserved: Vec<String>,
+    /// Why there is no writer, and the remedy.
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub protocol: u32,
+    pub version: String,
+}
+call!(Hello, "hello", Challenge);
+
+/// The client must create an empty file of this name in the state directory. Only one who can write there can.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Challenge {
+    pub proof_name: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Prove {}
+call!(Prove, "prove", Welcome);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    pub version: String,
+    /// Rises with every start of a writer on this state directory.
+    pub epoch: u64,
+    /// For messages only: the kernel lock elects the writer.
+    pub pid: u32,
+}
+
+/// Asks the writer to finish accepted work and exit. The reply comes first; the connection closes last.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stop {}
+call!(Stop, "stop", ());

@@ -1,0 +1,18 @@
+//! The protocol between Shoal's clients and its writer.
+//!
+//! A connection carries [frames](frame). A client sends [`Call`]s, each answered once and in any order;
+//! the writer may also send a [`Push`] at any time. One module holds the calls of one subject.
+
+pub mod files;
+pub mod frame;
+pub mod handshake;
+pub mod limits;
+pub mod sessions;
+
+mod code;
+mod content;
+mod envelope;
+
+pub use code::{Code, Refusal};
+pub use content::{Hash, Splice};
+pub use envelope::{Call, ClientHeader, Push, WriterHeader};
