@@ -1,1 +1,73 @@
-fn main() {}
+//! Shoal's build tasks. Each does its own set-up, and skips what is already done.
+
+mod bundle;
+mod checks;
+mod node;
+mod scenarios;
+mod setup;
+mod stamp;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use xshell::Shell;
+
+const USAGE: &str = "\
+usage: cargo xtask <task>
+
+  demo                  contended edits in real dsh, without and with Shoal
+  test                  format, lint and type checks, then every test
+  test-dsh [NAME]...    only the real-dsh tests in files whose name contains a NAME
+                        (--test-name-pattern=REGEX chooses among their tests)
+  lint                  only the format, lint and type checks
+  fmt                   format Rust and TypeScript
+  build                 a development bundle in target/bundle
+  package               the release bundle, dist/dsh-shoal-<version>.tgz
+  bench [SUBJECT]...    benchmarks, each beside stock dsh";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &[&str]) -> Result<()> {
+    let sh = &Shell::new()?;
+    let manifest_dir = sh.var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    sh.change_dir(Path::new(&manifest_dir).ancestors().nth(2).context("xtask is outside the repository")?);
+    // Tests look for what was built under target/, whatever the user's cargo configuration says.
+    sh.set_var("CARGO_TARGET_DIR", sh.current_dir().join("target"));
+
+    match arguments {
+        ["build"] => bundle::development(sh, bundle::Targets::Programs).map(drop),
+        ["package"] => bundle::package(sh).map(drop),
+        ["fmt"] => checks::format(sh),
+        ["lint"] => checks::lint(sh),
+        ["test"] => checks::everything(sh),
+        ["test-dsh", choices @ ..] => {
+            let tests = node::Tests::choose(sh, choices)?;
+            tests.run(sh, &setup::dsh(sh)?, &bundle::development(sh, bundle::Targets::Programs)?)
+        }
+        ["demo"] => node::demo(sh, &setup::dsh(sh)?, &bundle::package(sh)?),
+        ["bench", subjects @ ..] => {
+            let benchmarks = node::Benchmarks::choose(sh, subjects)?;
+            benchmarks.run(sh, &setup::dsh(sh)?, &bundle::package(sh)?)
+        }
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("no such task: {}\n\n{USAGE}", arguments.join(" ")),
+    }
+}
+
+/// Says what is about to take time.
+fn announce(step: &str) {
+    eprintln!("==> {step}");
+}

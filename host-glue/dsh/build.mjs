@@ -1,0 +1,45 @@
+// The JavaScript steps of `cargo xtask build`:
+//   node build.mjs transpile <component.wasm>   writes generated/, which src/ imports
+//   node build.mjs plugin <directory>           writes the plugin and the component's core modules
+import { copyFile, mkdir, readFile, readdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const project = dirname(fileURLToPath(import.meta.url));
+const generated = join(project, 'generated');
+
+async function transpile(component) {
+  const { transpileBytes } = await import('@bytecodealliance/jco-transpile');
+  const { files } = await transpileBytes(await readFile(component), {
+    name: 'shoal',
+    outDir: generated,
+    instantiation: 'sync',
+    wasiShim: false,
+  });
+  await rm(generated, { recursive: true, force: true });
+  for (const [path, bytes] of Object.entries(files)) {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, bytes);
+  }
+}
+
+async function plugin(directory) {
+  const { build } = await import('esbuild');
+  await build({
+    absWorkingDir: project,
+    entryPoints: ['src/index.ts'],
+    outdir: directory,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node22',
+    // dsh supplies its own packages, and tests errors against its own classes.
+    external: ['@deepseek-ai/*'],
+  });
+  for (const name of await readdir(generated)) {
+    if (name.endsWith('.wasm')) await copyFile(join(generated, name), join(directory, name));
+  }
+}
+
+const [step, path] = process.argv.slice(2);
+await { transpile, plugin }[step](path);

@@ -1,0 +1,110 @@
+//! Builds the component, the plugin and the programs, and lays them out as a dsh bundle.
+
+use std::env::consts::EXE_SUFFIX;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::announce;
+use crate::setup::{self, NPM_PROJECT, WASM_TARGET};
+use crate::stamp::when_changed;
+
+const COMPONENT: &str = "target/wasm32-wasip2/release/shoal_component.wasm";
+const PRECOMPILED: &str = "target/precompiled/shoal.cwasm";
+
+/// The native packages of a development build. Building and testing select them alike, so that cargo
+/// resolves the same features for both and compiles each dependency once. The precompiler stays out: it
+/// would link cranelift into `shoal`, and any change of features here would compile cranelift again.
+pub const NATIVE_PACKAGES: [&str; 5] = [
+    "--workspace",
+    "--exclude=shoal-component",
+    "--exclude=shoal-precompile",
+    "--exclude=xtask",
+    "--features=shoal-writer/failpoints",
+];
+
+pub enum Targets {
+    Programs,
+    ProgramsAndTests,
+}
+
+/// Lays out `target/bundle`, with unoptimised programs and a writer that takes injected faults.
+pub fn development(sh: &Shell, targets: Targets) -> Result<PathBuf> {
+    precompile(sh)?;
+    let targets = match targets {
+        Targets::Programs => "--bins",
+        Targets::ProgramsAndTests => "--all-targets",
+    };
+    cmd!(sh, "cargo build {NATIVE_PACKAGES...} {targets}").quiet().run()?;
+    lay_out(sh, "target/debug", "target/bundle")
+}
+
+/// Packs the release bundle into `dist`, and gives a directory that holds that very archive, unpacked.
+pub fn package(sh: &Shell) -> Result<PathBuf> {
+    announce("Building the release bundle (several minutes the first time)");
+    precompile(sh)?;
+    cmd!(sh, "cargo build --release --package shoal --package shoal-writer").quiet().run()?;
+    let staged = lay_out(sh, "target/release", "target/release-bundle")?;
+
+    let dist = sh.create_dir("dist")?;
+    let name = cmd!(sh, "npm pack --silent --pack-destination {dist} {staged}").quiet().read()?;
+    let archive = dist.join(name);
+    announce(&format!("Packed {}", archive.display()));
+
+    let unpacked = empty_dir(sh, "target/unpacked-bundle")?;
+    cmd!(sh, "tar -xzf {archive} -C {unpacked} --strip-components=1").quiet().run()?;
+    Ok(unpacked)
+}
+
+/// Builds the component and the JavaScript bindings that the plugin imports.
+pub fn component(sh: &Shell) -> Result<()> {
+    setup::require(sh, "cc", "install a C compiler, which links Rust programs and builds SQLite")?;
+    setup::wasm_target(sh)?;
+    setup::npm_packages(sh)?;
+    cmd!(sh, "cargo build --release --target {WASM_TARGET} --package shoal-component").quiet().run()?;
+
+    let script = format!("{NPM_PROJECT}/build.mjs");
+    let inputs = [COMPONENT, &script, &format!("{NPM_PROJECT}/package-lock.json")];
+    when_changed(sh, &format!("{NPM_PROJECT}/generated/.stamp"), &inputs, || {
+        announce("Transpiling the component for dsh");
+        Ok(cmd!(sh, "node {script} transpile {COMPONENT}").quiet().run()?)
+    })
+}
+
+fn precompile(sh: &Shell) -> Result<()> {
+    component(sh)?;
+    // Always unoptimised, so that cranelift is built once. The code that it emits is the same.
+    cmd!(sh, "cargo build --package shoal-precompile").quiet().run()?;
+    let precompiler = format!("target/debug/shoal-precompile{EXE_SUFFIX}");
+    when_changed(sh, "target/precompiled/.stamp", &[COMPONENT, &precompiler], || {
+        announce("Precompiling the component for the shoal command");
+        sh.create_dir("target/precompiled")?;
+        let precompiler = sh.current_dir().join(&precompiler);
+        Ok(cmd!(sh, "{precompiler} {COMPONENT} {PRECOMPILED}").quiet().run()?)
+    })
+}
+
+fn lay_out(sh: &Shell, programs: &str, destination: &str) -> Result<PathBuf> {
+    let bundle = empty_dir(sh, destination)?;
+    let lib = bundle.join("lib");
+    cmd!(sh, "node {NPM_PROJECT}/build.mjs plugin {lib}").quiet().run()?;
+
+    let bin = sh.create_dir(bundle.join("bin"))?;
+    sh.copy_file(PRECOMPILED, &bin)?;
+    for program in ["shoal", "shoal-writer"] {
+        sh.copy_file(Path::new(programs).join(format!("{program}{EXE_SUFFIX}")), &bin)?;
+    }
+    for file in sh.read_dir(Path::new(NPM_PROJECT).join("bundle"))? {
+        sh.copy_file(file, &bundle)?;
+    }
+    for file in ["LICENSE", "README.md"] {
+        sh.copy_file(file, &bundle)?;
+    }
+    Ok(bundle)
+}
+
+fn empty_dir(sh: &Shell, path: &str) -> Result<PathBuf> {
+    sh.remove_path(path)?;
+    Ok(sh.create_dir(path)?)
+}

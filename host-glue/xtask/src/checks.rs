@@ -1,0 +1,65 @@
+//! Formatting, lints and the whole test suite.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::bundle::{self, NATIVE_PACKAGES, Targets};
+use crate::setup::{self, NPM_PROJECT};
+use crate::{announce, node, scenarios};
+
+const SCRIPTS: &str = "{host-glue/dsh,tests}/**/*.{ts,mjs}";
+
+pub fn format(sh: &Shell) -> Result<()> {
+    setup::npm_packages(sh)?;
+    cmd!(sh, "cargo fmt --all").quiet().run()?;
+    prettier(sh, "--write")
+}
+
+/// The quickest checks come first.
+pub fn lint(sh: &Shell) -> Result<()> {
+    setup::require(sh, "rustfmt", "run `rustup component add rustfmt`")?;
+    setup::require(sh, "cargo-clippy", "run `rustup component add clippy`")?;
+    setup::npm_packages(sh)?;
+    let tools = sh.current_dir().join(NPM_PROJECT).join("node_modules/.bin");
+
+    announce("Checking the format (`cargo xtask fmt` mends it)");
+    cmd!(sh, "cargo fmt --all --check").quiet().run()?;
+    prettier(sh, "--check")?;
+
+    announce("Checking that every test in the scenario table exists");
+    scenarios::check(sh)?;
+
+    announce("Linting TypeScript");
+    cmd!(sh, "{tools}/oxlint --deny-warnings --config {NPM_PROJECT}/.oxlintrc.json {NPM_PROJECT} tests")
+        .quiet()
+        .run()?;
+    bundle::component(sh)?;
+    cmd!(sh, "{tools}/tsc --project {NPM_PROJECT}").quiet().run()?;
+
+    announce("Linting Rust");
+    Ok(cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").quiet().run()?)
+}
+
+pub fn everything(sh: &Shell) -> Result<()> {
+    if cfg!(target_os = "linux") {
+        setup::require(sh, "bwrap", "install bubblewrap, which dsh's sandbox uses")?;
+    }
+    let dsh = setup::dsh(sh)?;
+    lint(sh)?;
+
+    announce("Building");
+    let bundle = bundle::development(sh, Targets::ProgramsAndTests)?;
+    announce("Running the Rust tests");
+    cmd!(sh, "cargo test --quiet {NATIVE_PACKAGES...}").quiet().run()?;
+    announce("Running the tests in real dsh");
+    node::Tests::choose(sh, &[])?.run(sh, &dsh, &bundle)
+}
+
+fn prettier(sh: &Shell, action: &str) -> Result<()> {
+    let project = sh.current_dir().join(NPM_PROJECT);
+    cmd!(sh, "{project}/node_modules/.bin/prettier --log-level=warn --config {project}/.prettierrc.json")
+        .args([action, SCRIPTS])
+        .quiet()
+        .run()?;
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Runs the TypeScript that drives real dsh: tests, the demo and benchmarks.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::setup::NPM_PROJECT;
+
+pub struct Tests {
+    options: Vec<String>,
+    files: Vec<PathBuf>,
+}
+
+impl Tests {
+    /// A choice is an option for node's test runner, or part of a test file's name.
+    pub fn choose(sh: &Shell, choices: &[&str]) -> Result<Self> {
+        let (options, names): (Vec<&str>, Vec<&str>) =
+            choices.iter().partition(|word| word.starts_with("--"));
+        let files = choose_files(sh, "tests/dsh", ".test.ts", &names)?;
+        Ok(Self { options: options.into_iter().map(String::from).collect(), files })
+    }
+
+    pub fn run(&self, sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
+        // Node would leave one core idle, but a test spends much of its time waiting.
+        let concurrency = format!("--test-concurrency={}", std::thread::available_parallelism()?);
+        let runner = node(sh, dsh, bundle).args(["--test", "--test-reporter=spec", &concurrency]);
+        // The error would only repeat the command line, after the report that matters.
+        ensure!(runner.args(&self.options).args(&self.files).run().is_ok(), "tests in real dsh failed");
+        Ok(())
+    }
+}
+
+pub struct Benchmarks(Vec<PathBuf>);
+
+impl Benchmarks {
+    pub fn choose(sh: &Shell, subjects: &[&str]) -> Result<Self> {
+        choose_files(sh, "tests/bench", ".bench.ts", subjects).map(Self)
+    }
+
+    pub fn run(&self, sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
+        self.0.iter().try_for_each(|file| Ok(node(sh, dsh, bundle).arg(file).run()?))
+    }
+}
+
+pub fn demo(sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
+    Ok(node(sh, dsh, bundle).arg("tests/demo/demo.ts").run()?)
+}
+
+fn node<'a>(sh: &'a Shell, dsh: &Path, bundle: &Path) -> Cmd<'a> {
+    cmd!(sh, "node --import ./{NPM_PROJECT}/node_modules/tsx/dist/loader.mjs")
+        .env("SHOAL_TEST_DSH", dsh)
+        .env("SHOAL_TEST_BUNDLE", bundle)
+        .quiet()
+}
+
+/// The files in `dir` that end in `suffix` and match one of `names`; with no names, all of them.
+fn choose_files(sh: &Shell, dir: &str, suffix: &str, names: &[&str]) -> Result<Vec<PathBuf>> {
+    let file_name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let matches = |file: &Path, name: &str| file_name(file).contains(&file_name(Path::new(name)));
+
+    let mut files = sh.read_dir(dir)?;
+    files.retain(|file| file_name(file).ends_with(suffix));
+    for name in names {
+        let known: Vec<String> = files.iter().map(|file| file_name(file).replace(suffix, "")).collect();
+        let found = files.iter().any(|file| matches(file, name));
+        ensure!(found, "nothing in {dir} matches `{name}`; choose from: {}", known.join(", "));
+    }
+    files.retain(|file| names.is_empty() || names.iter().any(|name| matches(file, name)));
+    Ok(files)
+}

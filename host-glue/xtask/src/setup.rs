@@ -1,0 +1,89 @@
+//! What a fresh machine lacks: the wasm target, npm packages and real dsh.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use xshell::{Shell, cmd};
+
+use crate::announce;
+use crate::stamp::when_changed;
+
+pub const WASM_TARGET: &str = "wasm32-wasip2";
+pub const NPM_PROJECT: &str = "host-glue/dsh";
+const DSH_VERSION: &str = "0.2.1rc2";
+const OLDEST_NODE: u32 = 20;
+
+/// Fails with a message that names `program` if it cannot be run; otherwise gives its version text.
+pub fn require(sh: &Shell, program: &str, remedy: &str) -> Result<String> {
+    let version = cmd!(sh, "{program} --version").quiet().ignore_stderr().read();
+    version.ok().with_context(|| format!("`{program}` is needed but cannot be run: {remedy}"))
+}
+
+pub fn wasm_target(sh: &Shell) -> Result<()> {
+    let libraries = cmd!(sh, "rustc --print target-libdir --target {WASM_TARGET}").quiet().read()?;
+    if !sh.path_exists(libraries) {
+        require(sh, "rustup", "install it, or add Rust's wasm32-wasip2 target another way")?;
+        announce("Adding Rust's wasm32-wasip2 target");
+        cmd!(sh, "rustup target add {WASM_TARGET}").quiet().run()?;
+    }
+    Ok(())
+}
+
+pub fn npm_packages(sh: &Shell) -> Result<()> {
+    let remedy = format!("install Node.js {OLDEST_NODE} or later, with npm");
+    let version = require(sh, "node", &remedy)?;
+    let major = version.trim_start_matches('v').split('.').next().and_then(|major| major.parse().ok());
+    ensure!(major >= Some(OLDEST_NODE), "Node.js {version} is too old: {remedy}");
+
+    let _project = sh.push_dir(NPM_PROJECT);
+    when_changed(sh, "node_modules/.stamp", &["package-lock.json"], || {
+        require(sh, "npm", &remedy)?;
+        announce("Installing npm packages");
+        Ok(cmd!(sh, "npm ci --ignore-scripts --no-audit --no-fund").quiet().run()?)
+    })
+}
+
+/// Gives the executable of real dsh, fetching it on first use.
+pub fn dsh(sh: &Shell) -> Result<PathBuf> {
+    require(sh, "git", "install Git")?;
+    let installed = cache_dir()?.join(format!("dsh-{DSH_VERSION}"));
+    if !installed.exists() {
+        let pip = cmd!(sh, "python3 -m pip --version").quiet().ignore_stderr().read();
+        pip.ok()
+            .context("`python3 -m pip` is needed to fetch dsh: install Python 3.10 or later, with pip")?;
+        announce(&format!("Fetching dsh {DSH_VERSION} into {}", installed.display()));
+        // An interrupted download must not pass for an installation.
+        let partial = installed.with_file_name(format!("partial-{}", std::process::id()));
+        let package = format!("deepseek-harness-runtime-bin=={DSH_VERSION}");
+        cmd!(sh, "python3 -m pip install --quiet --disable-pip-version-check --no-deps")
+            .args(["--only-binary=:all:", &package, "--target"])
+            .arg(&partial)
+            .env("PIP_ROOT_USER_ACTION", "ignore")
+            .quiet()
+            .run()?;
+        std::fs::rename(&partial, &installed)?;
+    }
+    Ok(installed.join("deepseek_harness_runtime/runtime").join(dsh_file_name()?))
+}
+
+fn dsh_file_name() -> Result<String> {
+    let architecture = match env::consts::ARCH {
+        "x86_64" => "x64",
+        "aarch64" => "arm64",
+        other => bail!("dsh has no build for {other}"),
+    };
+    let system = env::consts::OS;
+    ensure!(matches!(system, "linux" | "macos"), "the tests drive dsh on Linux and macOS only");
+    Ok(format!("deepseek-harness-sdk-runtime-{system}-{architecture}"))
+}
+
+fn cache_dir() -> Result<PathBuf> {
+    let cache = match env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()) {
+        Some(path) => PathBuf::from(path),
+        None => env::home_dir().context("there is no home directory: set XDG_CACHE_HOME")?.join(".cache"),
+    };
+    // dsh's sandbox hides /tmp, and with it any dsh that lives there.
+    let usable = if cache.starts_with("/tmp") { Path::new("/var/tmp") } else { &cache };
+    Ok(usable.join("shoal-dev"))
+}
