@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::claims::ClaimInfo;
+
 /// A stable error code. Those that begin with `Fs` are dsh's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -53,10 +55,13 @@ impl fmt::Display for Code {
 pub struct Refusal {
     pub code: Code,
     pub cause: String,
+    /// With `FILE_BUSY`: the claim in the way. There is none if another write took too long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Box<ClaimInfo>>,
 }
 
 impl Refusal {
     pub fn new(code: Code, cause: impl Into<String>) -> Self {
-        Self { code, cause: cause.into() }
+        Self { code, cause: cause.into(), claim: None }
     }
 }

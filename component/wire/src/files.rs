@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::claims::Fence;
+use crate::history::Cause;
 use crate::sessions::Author;
 use crate::{Hash, Splice, call};
 
@@ -28,8 +30,46 @@ pub struct Publish {
     pub splices: Vec<Splice>,
     /// The client's, for a new file and its parents.
     pub umask: u32,
+    /// Of the session's claim that covers the path, if it has one.
+    #[serde(default)]
+    pub fence: Option<Fence>,
+    /// Unless it is ordinary, a file that it creates gets the mode that history last saw there.
+    #[serde(default)]
+    pub cause: Cause,
 }
 call!(Publish, "file.publish", Publication);
+
+/// Deletes a file under the rules of [`Publish`]. A symbolic link is refused.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Remove {
+    pub session: String,
+    pub operation: OperationId,
+    pub path: String,
+    pub expected: Hash,
+    #[serde(default)]
+    pub fence: Option<Fence>,
+    #[serde(default)]
+    pub cause: Cause,
+}
+call!(Remove, "file.remove", Publication);
+
+/// Moves a file to a free name on its filesystem, under the rules of [`Remove`]. A taken name gets
+/// `VERSION_CONFLICT`. The reply describes the creation of `target`; if it is stale, the file at `path`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rename {
+    pub session: String,
+    pub operation: OperationId,
+    pub path: String,
+    pub target: String,
+    pub expected: Hash,
+    /// The client's, for the target's new parents.
+    pub umask: u32,
+    #[serde(default)]
+    pub fence: Option<Fence>,
+    #[serde(default)]
+    pub target_fence: Option<Fence>,
+}
+call!(Rename, "file.rename", Publication);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

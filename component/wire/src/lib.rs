@@ -3,10 +3,15 @@
 //! A connection carries [frames](frame). A client sends [`Call`]s, each answered once and in any order;
 //! the writer may also send a [`Push`] at any time. One module holds the calls of one subject.
 
+pub mod claims;
+pub mod failpoints;
 pub mod files;
 pub mod frame;
 pub mod handshake;
+pub mod history;
 pub mod limits;
+pub mod play;
+pub mod recovery;
 pub mod sessions;
 
 mod code;

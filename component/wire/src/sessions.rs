@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::call;
+use crate::claims::ClaimInfo;
+use crate::recovery::Held;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,6 +102,10 @@ pub struct Project {
     pub workspace: Workspace,
     /// Every attached session, then the few that went offline last.
     pub sessions: Vec<SessionInfo>,
+    #[serde(default)]
+    pub claims: Vec<ClaimInfo>,
+    #[serde(default)]
+    pub held: Vec<Held>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
