@@ -1,0 +1,14 @@
+// The rig for tests in real dsh. The test plays the model:
+//
+//   const peers = sharedPeers();
+//   test('an edit lands', async () => {
+//     const { a, project } = await peers({ 'notes.txt': 'one\n' });
+//     await a.read('notes.txt');
+//     succeeded(await a.edit('notes.txt', 'one', 'two'));
+//     assert.equal(project.read('notes.txt'), 'two\n');
+//   });
+export { eventually, refused, succeeded } from './assertions.ts';
+export { edit, read, write } from './session.ts';
+export { shared, sharedPeers, test } from './testing.ts';
+export { numberedLines, sourceText } from './text.ts';
+export { World } from './world.ts';
