@@ -8,7 +8,9 @@
 //     assert.equal(project.read('notes.txt'), 'two\n');
 //   });
 export { eventually, refused, succeeded } from './assertions.ts';
-export { edit, read, write } from './session.ts';
+export { contend } from './contention.ts';
+export { onNextPublish, pauseFileService, processState } from './probes.ts';
+export { PROGRAMS_ONLY, edit, read, write } from './session.ts';
 export { shared, sharedPeers, test } from './testing.ts';
 export { numberedLines, sourceText } from './text.ts';
-export { World } from './world.ts';
+export { STAND_IN, World, isRoot } from './world.ts';

@@ -1,5 +1,8 @@
 import { randomUUID } from 'node:crypto';
 
+/** A patch row that makes `run_code` the only tool. */
+export const PROGRAMS_ONLY = { id: 'tools', config: { mode: 'ptc' } };
+
 // Tool calls, for `Session.step`.
 export const read = (path, window = {}) => ({ name: 'read', input: { file_path: path, ...window } });
 export const write = (path, content) => ({ name: 'write', input: { file_path: path, content } });
@@ -58,7 +61,7 @@ export class Session {
     return this.call('bash', { description: 'Run a command', command });
   }
 
-  /** Runs a `run_code` program. The host needs `env: { DSH_TOOLS_MODE: 'both' }`. */
+  /** Runs a `run_code` program. The host needs the patch row `PROGRAMS_ONLY`. */
   program(code) {
     return this.call('run_code', { description: 'Run a program', code });
   }

@@ -1,6 +1,6 @@
-/** `line 1` to `line <count>`, each closed by a semicolon so that none is part of another. */
-export const numberedLines = (count, word = 'line') =>
-  Array.from({ length: count }, (_, index) => `${word} ${index + 1};\n`).join('');
+/** `line 1;` to `line <count>;`, so that none is part of another. `changes` gives other text by line number. */
+export const numberedLines = (count, changes = {}) =>
+  Array.from({ length: count }, (_, index) => `${changes[index + 1] ?? `line ${index + 1};`}\n`).join('');
 
 const NOUNS = ['order', 'invoice', 'account', 'shipment', 'customer', 'refund', 'ledger'];
 const VERBS = ['load', 'validate', 'archive', 'reconcile', 'publish'];

@@ -1,0 +1,149 @@
+// A writer that dies, cannot start or is slow; a connection that breaks; a component that traps.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, existsSync, renameSync, writeFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import {
+  eventually,
+  numberedLines,
+  onNextPublish,
+  processState,
+  refused,
+  sharedPeers,
+  succeeded,
+  test,
+} from './rig/index.ts';
+
+const FILE = 'list.txt';
+const LINES = numberedLines(20);
+const peers = sharedPeers();
+
+// Made twice, this edit would show.
+const addLine = (session) => session.edit(FILE, 'line 5;', 'line 5;\nadded;');
+const WITH_LINE = LINES.replace('line 5;', 'line 5;\nadded;');
+
+async function killWriter(pid) {
+  process.kill(pid, 'SIGKILL');
+  await eventually('the writer is gone', () => processState(pid) === 'gone');
+}
+
+test('the next write restarts a dead writer, and reads from before still count', async () => {
+  const { a, b, project, world } = await peers({ [FILE]: LINES });
+  await Promise.all([a.read(FILE), b.read(FILE)]);
+  const { writer } = await world.status(project);
+  await killWriter(writer.pid);
+
+  (await Promise.all([addLine(a), b.edit(FILE, 'line 15;', 'from B;')])).forEach(succeeded);
+  assert.equal(project.read(FILE), WITH_LINE.replace('line 15;', 'from B;'));
+  assert.equal((await world.status(project)).writer.epoch, writer.epoch + 1);
+});
+
+test('while the writer cannot start, writes fail with the remedy and all else goes on', async () => {
+  const { a, project, world } = await peers({ [FILE]: LINES });
+  const { writer } = await world.status(project);
+  chmodSync(world.stateDir, 0o777);
+  try {
+    await killWriter(writer.pid);
+    const newcomer = await a.host.session({ cwd: project.root });
+    for (const session of [a, newcomer]) {
+      assert.match(succeeded(await session.read(FILE)).text, /line 20;/);
+      assert.match(refused(await addLine(session), 'COORDINATOR_UNAVAILABLE').text, /chmod/);
+      assert.match(succeeded(await session.bash('echo still here')).text, /still here/);
+    }
+    assert.equal(project.read(FILE), LINES);
+  } finally {
+    chmodSync(world.stateDir, 0o700);
+  }
+  succeeded(await addLine(a));
+  assert.equal(project.read(FILE), WITH_LINE);
+});
+
+test('a write whose reply is lost is settled, and applied once', async () => {
+  const { a, project } = await peers({ [FILE]: LINES });
+  await a.read(FILE);
+  // The reply proves that the writer has committed. The connection breaks before Shoal can read it.
+  await onNextPublish(a.host, (socket, send) => {
+    socket.removeAllListeners('data').once('data', () => socket.destroy());
+    send();
+  });
+  succeeded(await addLine(a));
+  succeeded(await a.edit(FILE, 'added;', 'added once;'));
+  assert.equal(project.read(FILE), WITH_LINE.replace('added;', 'added once;'));
+});
+
+test('a write that never reached the writer is reported truly', async () => {
+  const { a, project } = await peers({ [FILE]: LINES });
+  await a.read(FILE);
+  await onNextPublish(a.host, (socket) => socket.destroy());
+  const result = await addLine(a);
+  if (result.isError) {
+    refused(result, /^Error: (OPERATION_ABORTED|COORDINATOR_UNAVAILABLE): /);
+    assert.equal(project.read(FILE), LINES);
+    succeeded(await addLine(a));
+  }
+  assert.equal(project.read(FILE), WITH_LINE);
+});
+
+test('nothing is written while the writer is slow to start', async (world) => {
+  world.home.prepare('sdk');
+  const program = world.home.installed('sdk', 'bin', 'shoal-writer');
+  const [asked, gate] = [world.path('asked'), world.path('gate')];
+  execFileSync('mkfifo', [gate]);
+  renameSync(program, `${program}.real`);
+  const delay = `if mkdir '${asked}' 2>/dev/null; then cat '${gate}'; fi`;
+  writeFileSync(program, `#!/bin/sh\n${delay}\nexec '${program}.real' "$@"\n`, { mode: 0o755 });
+
+  const project = world.project();
+  const writing = (async () =>
+    (await (await world.host({ cwd: project.root })).session()).write('new.txt', 'new\n'))();
+  await eventually('the writer is asked for', () => existsSync(asked));
+  // Stock does the same work from a later start, so an unguarded write has had its chance.
+  const stock = await (await world.host({ home: world.stockHome, cwd: project.root })).session();
+  succeeded(await stock.write('stock.txt', 'new\n'));
+  assert.ok(!existsSync(project.path('new.txt')));
+
+  await writeFile(gate, '');
+  succeeded(await writing);
+  assert.equal(project.read('new.txt'), 'new\n');
+});
+
+// Poisons, on `trapComponent()`, every WebAssembly instance made since it was loaded.
+const TRAP_PLUGIN = `
+  let generation = 0;
+  globalThis.traps = 0;
+  globalThis.trapComponent = () => void generation++;
+  const { Instance } = WebAssembly;
+  WebAssembly.Instance = function (module, imports) {
+    const born = generation;
+    const guard = (value, name) => typeof value !== 'function' || !name.includes('shoal') ? value : (...values) => {
+      if (born === generation) return value(...values);
+      globalThis.traps++;
+      throw new WebAssembly.RuntimeError('unreachable');
+    };
+    const { exports } = new Instance(module, imports);
+    return { exports: Object.fromEntries(Object.entries(exports).map(([name, value]) => [name, guard(value, name)])) };
+  };
+  export const apply = (ctx) => void ctx.provide('trapReady', true);`;
+
+test('the host outlives a trap of the component, and a write in flight is applied once', async (world) => {
+  const project = world.project({ [FILE]: LINES });
+  const patch = [{ id: 'shoal', inject: ['trapReady'] }];
+  const host = await world.host({ cwd: project.root, plugins: [world.plugin(TRAP_PLUGIN)], patch });
+  const a = await host.session();
+  await a.read(FILE);
+  await onNextPublish(host, (socket, send) => {
+    socket.prependOnceListener('data', () => globalThis.trapComponent());
+    send();
+  });
+  succeeded(await addLine(a));
+  assert.equal(project.read(FILE), WITH_LINE);
+  const traps = await host.run(() => globalThis.traps);
+  assert.ok(traps > 0);
+
+  await host.run(() => globalThis.trapComponent());
+  assert.match(succeeded(await a.read(FILE)).text, /added;/);
+  await a.read(FILE);
+  succeeded(await a.edit(FILE, 'added;', 'added once;'));
+  assert.equal(project.read(FILE), WITH_LINE.replace('added;', 'added once;'));
+  assert.ok((await host.run(() => globalThis.traps)) > traps);
+});
