@@ -1,0 +1,182 @@
+//! Finds which lines two texts share, in a bounded number of steps.
+//!
+//! Diff libraries bound their work by a deadline, and the component has no clock. Whatever is left when the
+//! steps run out counts as replaced, which can cause a conflict but never a wrong merge.
+
+use memchr::arch::all::is_equal;
+
+use crate::lines::Lines;
+use crate::{Map, Span};
+
+const STEPS_MAX: usize = 16_000_000;
+/// What hashing a line costs, in comparisons.
+const HASH_STEPS: usize = 8;
+/// Up to this many added and removed lines are found without hashing any.
+const FEW_EDITS: usize = 64;
+const EDITS_MAX: usize = 1024;
+
+/// Lines of the old text, and the lines that stand in their place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Hunk {
+    pub old: Span,
+    pub new: Span,
+}
+
+impl Hunk {
+    pub fn grows(&self) -> bool {
+        self.new.len() > self.old.len()
+    }
+}
+
+/// The differences in order, with at least one shared line between any two.
+pub(crate) fn align(old: &Lines, new: &Lines) -> Vec<Hunk> {
+    let mut aligner = Aligner { old, new, steps: STEPS_MAX, hunks: Vec::new() };
+    let mut gaps = vec![Hunk { old: 0..old.len(), new: 0..new.len() }];
+    let mut whole = true;
+    while let Some(gap) = gaps.pop() {
+        let gap = aligner.trim(gap);
+        if gap.old.is_empty() || gap.new.is_empty() {
+            aligner.push(gap);
+        } else if !(std::mem::take(&mut whole) && aligner.shortest(&gap, FEW_EDITS)) {
+            match aligner.anchors(&gap) {
+                Some(anchors) if !anchors.is_empty() => gaps.extend(between(&gap, &anchors)),
+                Some(_) if aligner.shortest(&gap, EDITS_MAX) => {}
+                _ => aligner.push(gap),
+            }
+        }
+    }
+    aligner.hunks
+}
+
+/// The gaps around anchors. Both come last first.
+fn between(gap: &Hunk, anchors: &[(usize, usize)]) -> Vec<Hunk> {
+    let (mut old_end, mut new_end) = (gap.old.end, gap.new.end);
+    let mut gaps = Vec::new();
+    for &(old, new) in anchors {
+        if old + 1 < old_end || new + 1 < new_end {
+            gaps.push(Hunk { old: old + 1..old_end, new: new + 1..new_end });
+        }
+        (old_end, new_end) = (old, new);
+    }
+    gaps.push(Hunk { old: gap.old.start..old_end, new: gap.new.start..new_end });
+    gaps
+}
+
+struct Aligner<'a> {
+    old: &'a Lines,
+    new: &'a Lines,
+    steps: usize,
+    hunks: Vec<Hunk>,
+}
+
+impl Aligner<'_> {
+    fn same(&self, old: usize, new: usize) -> bool {
+        is_equal(self.old.get(old), self.new.get(new))
+    }
+
+    fn spend(&mut self, steps: usize) -> Option<()> {
+        self.steps = self.steps.checked_sub(steps)?;
+        Some(())
+    }
+
+    fn push(&mut self, hunk: Hunk) {
+        match self.hunks.last_mut() {
+            _ if hunk.old.is_empty() && hunk.new.is_empty() => {}
+            Some(last) if last.old.end == hunk.old.start => {
+                (last.old.end, last.new.end) = (hunk.old.end, hunk.new.end);
+            }
+            _ => self.hunks.push(hunk),
+        }
+    }
+
+    fn trim(&self, Hunk { mut old, mut new }: Hunk) -> Hunk {
+        while !old.is_empty() && !new.is_empty() && self.same(old.start, new.start) {
+            (old.start, new.start) = (old.start + 1, new.start + 1);
+        }
+        while !old.is_empty() && !new.is_empty() && self.same(old.end - 1, new.end - 1) {
+            (old.end, new.end) = (old.end - 1, new.end - 1);
+        }
+        Hunk { old, new }
+    }
+
+    /// The longest ordered chain of lines that occur once on each side, last first (patience diff).
+    /// `None` if the sides share no line, or there are too many to look at.
+    fn anchors(&mut self, gap: &Hunk) -> Option<Vec<(usize, usize)>> {
+        self.spend((gap.old.len() + gap.new.len()).saturating_mul(HASH_STEPS))?;
+        let mut found: Map<&[u8], (usize, usize, usize)> = Map::default();
+        for line in gap.old.clone() {
+            found.entry(self.old.get(line)).or_insert((line, 0, 0)).1 += 1;
+        }
+        let mut pairs = Vec::new();
+        for line in gap.new.clone() {
+            if let Some((old, _, in_new)) = found.get_mut(self.new.get(line)) {
+                *in_new += 1;
+                pairs.push((*old, line));
+            }
+        }
+        pairs.first()?;
+        pairs.retain(|&(_, line)| matches!(found.get(self.new.get(line)), Some((_, 1, 1))));
+
+        let mut tails: Vec<usize> = Vec::new();
+        let mut previous = Vec::with_capacity(pairs.len());
+        for (index, pair) in pairs.iter().enumerate() {
+            let length = tails.partition_point(|&tail| pairs[tail].0 < pair.0);
+            previous.push(length.checked_sub(1).map(|shorter| tails[shorter]));
+            match tails.get_mut(length) {
+                Some(tail) => *tail = index,
+                None => tails.push(index),
+            }
+        }
+        let chain = std::iter::successors(tails.last().copied(), |&index| previous[index]);
+        Some(chain.map(|index| pairs[index]).collect())
+    }
+
+    /// Records a shortest edit script (Myers), if there is one within `edits_max`.
+    fn shortest(&mut self, gap: &Hunk, edits_max: usize) -> bool {
+        let (width, height) = (gap.old.len(), gap.new.len());
+        if width.abs_diff(height) > edits_max {
+            return false;
+        }
+        // rows[edits][removed]: how many old lines a script with that many edits and removals gets through.
+        let mut rows: Vec<Vec<usize>> = Vec::new();
+        for edits in 0..=edits_max {
+            let mut row = Vec::with_capacity(edits + 1);
+            for removed in 0..=edits {
+                let from = rows.last().map_or(0, |above| step(above, removed).1);
+                let (mut x, mut y) = (from, from + (edits - removed) - removed);
+                while x < width && y < height && self.same(gap.old.start + x, gap.new.start + y) {
+                    (x, y) = (x + 1, y + 1);
+                }
+                if self.spend(x - from + 1).is_none() {
+                    return false;
+                }
+                if (x, y) == (width, height) {
+                    self.retrace(gap, &rows, removed);
+                    return true;
+                }
+                row.push(x);
+            }
+            rows.push(row);
+        }
+        false
+    }
+
+    fn retrace(&mut self, gap: &Hunk, rows: &[Vec<usize>], mut removed: usize) {
+        let mut script = Vec::with_capacity(rows.len());
+        for (edits, row) in rows.iter().enumerate().rev() {
+            let removes = step(row, removed).0;
+            removed -= usize::from(removes);
+            let old = gap.old.start + row[removed];
+            let new = gap.new.start + row[removed] + (edits - removed) - removed;
+            script.push(Hunk { old: old..old + usize::from(removes), new: new..new + usize::from(!removes) });
+        }
+        script.into_iter().rev().for_each(|hunk| self.push(hunk));
+    }
+}
+
+/// The better way to extend a script by one edit: whether it is a removal, and the old line that it reaches.
+fn step(above: &[usize], removed: usize) -> (bool, usize) {
+    let by_removal = removed.checked_sub(1).map(|fewer| above[fewer] + 1);
+    let by_insertion = above.get(removed).copied();
+    (by_removal > by_insertion, by_removal.max(by_insertion).unwrap_or(0))
+}

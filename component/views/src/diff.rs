@@ -1,0 +1,108 @@
+//! The differences between two versions.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use crate::align::{Hunk, align};
+use crate::lines::Lines;
+use crate::regions::{Region, regions};
+use crate::{Span, Text};
+
+pub(crate) struct Diff {
+    pub old: Lines,
+    pub new: Lines,
+    pub hunks: Vec<Hunk>,
+    regions: OnceCell<Vec<Region>>,
+}
+
+impl Diff {
+    /// Compares lines as a model sees them.
+    pub fn new(old: &Text, new: &Text) -> Self {
+        Self::of(Lines::new(old), Lines::new(new))
+    }
+
+    /// Compares every byte.
+    pub fn exact(old: &Text, new: &Text) -> Self {
+        Self::of(Lines::exact(old), Lines::exact(new))
+    }
+
+    fn of(old: Lines, new: Lines) -> Self {
+        Self { hunks: align(&old, &new), old, new, regions: OnceCell::new() }
+    }
+
+    pub fn regions(&self) -> &[Region] {
+        self.regions.get_or_init(|| regions(self))
+    }
+
+    pub fn hunks_of(&self, region: &Region) -> &[Hunk] {
+        &self.hunks[region.hunks.clone()]
+    }
+
+    /// The regions that overlap or touch these old lines.
+    pub fn regions_near(&self, old: &Span) -> &[Region] {
+        let regions = self.regions();
+        let regions = &regions[regions.partition_point(|region| region.old.end < old.start)..];
+        &regions[..regions.partition_point(|region| region.old.start <= old.end)]
+    }
+
+    /// The hunks that change any of these old lines, or put lines between them.
+    pub fn hunks_in_old(&self, old: &Span) -> &[Hunk] {
+        self.hunks_in(old, |hunk| &hunk.old)
+    }
+
+    pub fn hunks_in_new(&self, new: &Span) -> &[Hunk] {
+        self.hunks_in(new, |hunk| &hunk.new)
+    }
+
+    fn hunks_in(&self, lines: &Span, side: impl Fn(&Hunk) -> &Span) -> &[Hunk] {
+        let hunks = &self.hunks[self.hunks.partition_point(|hunk| side(hunk).end <= lines.start)..];
+        &hunks[..hunks.partition_point(|hunk| side(hunk).start < lines.end)]
+    }
+
+    /// Where an old line is now. For a changed line, the nearest place in what replaced it.
+    pub fn new_line(&self, old: usize) -> usize {
+        let index = self.hunks.partition_point(|hunk| hunk.old.start <= old);
+        match index.checked_sub(1).map(|index| &self.hunks[index]) {
+            None => old,
+            Some(hunk) if old < hunk.old.end => hunk.new.end.min(hunk.new.start + (old - hunk.old.start)),
+            Some(hunk) => hunk.new.end + (old - hunk.old.end),
+        }
+    }
+
+    /// Where a new line was, unless it was added.
+    pub fn old_line(&self, new: usize) -> Option<usize> {
+        let index = self.hunks.partition_point(|hunk| hunk.new.start <= new);
+        let Some(hunk) = index.checked_sub(1).map(|index| &self.hunks[index]) else { return Some(new) };
+        new.checked_sub(hunk.new.end).map(|past| hunk.old.end + past)
+    }
+
+    /// Each added line, with its number.
+    pub fn added(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        self.hunks.iter().flat_map(|hunk| hunk.new.clone()).map(|line| (line, self.new.get(line)))
+    }
+
+    pub fn removed(&self) -> impl Iterator<Item = &[u8]> {
+        self.hunks.iter().flat_map(|hunk| self.old.each(&hunk.old))
+    }
+}
+
+/// Diffs that lead to one version. Planning, noting and committing a change mostly need the same one.
+pub(crate) struct DiffsTo {
+    pub text: Text,
+    made: RefCell<Vec<Rc<Diff>>>,
+}
+
+impl DiffsTo {
+    pub fn new(text: &Text) -> Self {
+        Self { text: text.clone(), made: RefCell::default() }
+    }
+
+    pub fn since(&self, old: &Text) -> Rc<Diff> {
+        let mut made = self.made.borrow_mut();
+        made.iter().find(|diff| diff.old.text == *old).cloned().unwrap_or_else(|| {
+            let diff = Rc::new(Diff::new(old, &self.text));
+            made.push(diff.clone());
+            diff
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Questions about past changes, for restore, undo and notices.
+
+use std::ops::RangeInclusive;
+
+use shoal_wire::Splice;
+
+use crate::diff::Diff;
+use crate::merge::merge;
+use crate::quote::line_list;
+use crate::ranges::{Ranges, overlap};
+use crate::{Map, Set, Text};
+
+#[derive(Debug)]
+pub struct Reapplied {
+    pub result: Text,
+    /// On the current bytes.
+    pub splices: Vec<Splice>,
+    pub inserted: Vec<u8>,
+    /// Lines of the current version, counted from 1, where a part of the change was left out.
+    pub overlaps: Vec<RangeInclusive<usize>>,
+    pub changed: bool,
+}
+
+/// Applies the change `from` -> `to` to `current`, as far as it does not overlap later changes.
+pub fn reapply(from: &Text, to: &Text, current: &Text) -> Reapplied {
+    let theirs = Diff::new(from, current);
+    let merged = merge(&Diff::new(from, to), &theirs);
+    let last = theirs.new.len().saturating_sub(1);
+    let left_out = merged.overlaps.iter().chain(&merged.doubles);
+    let left_out: Ranges =
+        left_out.map(|lines| lines.start.min(last)..lines.end.max(lines.start.min(last) + 1)).collect();
+    let (splices, inserted) = merged.rewrite.for_writer();
+    Reapplied {
+        result: merged.rewrite.after,
+        changed: !splices.is_empty(),
+        splices,
+        inserted,
+        overlaps: left_out.iter().map(|lines| lines.start + 1..=lines.end).collect(),
+    }
+}
+
+/// Whether `current` still has the lines that `from` -> `to` added, and still lacks those that it removed.
+pub fn survives(from: &Text, to: &Text, current: &Text) -> bool {
+    if to == current || from == to {
+        return true;
+    }
+    if from == current {
+        return false;
+    }
+    let (undo, later) = (Diff::new(to, from), Diff::new(to, current));
+    // A line that only moved is still there.
+    let mut gained: Map<&[u8], isize> = Map::default();
+    later.added().for_each(|(_, line)| *gained.entry(line).or_default() += 1);
+    later.removed().for_each(|line| *gained.entry(line).or_default() -= 1);
+    undo.regions().iter().all(|region| {
+        let near = later.regions_near(&region.old).iter().flat_map(|other| later.hunks_of(other));
+        let near = near.filter(|hunk| {
+            overlap(&hunk.old, &(region.old.start.saturating_sub(1)..region.old.end + 1))
+                || hunk.old.is_empty()
+        });
+        let (mut dropped, mut brought): (Set<&[u8]>, Set<&[u8]>) = Default::default();
+        for hunk in near {
+            dropped.extend(
+                later.old.each(&hunk.old).filter(|line| gained.get(line).is_some_and(|&net| net < 0)),
+            );
+            brought.extend(later.new.each(&hunk.new));
+        }
+        undo.hunks_of(region).iter().all(|hunk| {
+            let lost = undo.old.each(&hunk.old).any(|line| dropped.contains(line));
+            let back = !hunk.new.is_empty() && undo.new.each(&hunk.new).all(|line| brought.contains(line));
+            !lost && !back
+        })
+    })
+}
+
+/// The lines of `new` that differ, such as "lines 3-5, 40".
+pub fn changed_lines(old: &Text, new: &Text) -> String {
+    let diff = Diff::exact(old, new);
+    line_list(diff.hunks.iter().map(|hunk| hunk.new.clone()), diff.new.len())
+}

@@ -1,0 +1,130 @@
+//! A text as lines.
+
+use std::hash::BuildHasher;
+
+use memchr::{memchr, memchr_iter, memrchr};
+
+use crate::{Span, Text};
+
+/// Fewer letters and digits than this, as in `else` or `#[test]`, say nothing of which code a line is.
+const DISTINCTIVE_LETTERS: usize = 5;
+
+pub(crate) struct Lines {
+    pub text: Text,
+    /// Where each line starts, and then where the text ends.
+    starts: Vec<usize>,
+    exact: bool,
+}
+
+impl Lines {
+    /// Lines that compare as a model sees them: without the BOM or their endings.
+    pub fn new(text: &Text) -> Self {
+        Self::index(text, text.bom().len(), false)
+    }
+
+    /// Lines that compare by every byte.
+    pub fn exact(text: &Text) -> Self {
+        Self::index(text, 0, true)
+    }
+
+    fn index(text: &Text, first: usize, exact: bool) -> Self {
+        let mut starts = vec![first];
+        starts.extend(memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
+        if starts.last() != Some(&text.len()) {
+            starts.push(text.len());
+        }
+        Self { text: text.clone(), starts, exact }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn start(&self, line: usize) -> usize {
+        self.starts[line]
+    }
+
+    pub fn bytes(&self, lines: &Span) -> Span {
+        self.starts[lines.start]..self.starts[lines.end]
+    }
+
+    pub fn raw(&self, line: usize) -> &[u8] {
+        &self.text.as_bytes()[self.starts[line]..self.starts[line + 1]]
+    }
+
+    /// The part of a line that is compared.
+    pub fn get(&self, line: usize) -> &[u8] {
+        if self.exact { self.raw(line) } else { without_ending(self.raw(line)) }
+    }
+
+    pub fn each(&self, lines: &Span) -> impl Iterator<Item = &[u8]> + use<'_> {
+        lines.clone().map(|line| self.get(line))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &[u8]> {
+        self.each(&(0..self.len()))
+    }
+
+    pub fn ending(&self, line: usize) -> &[u8] {
+        &self.raw(line)[self.get(line).len()..]
+    }
+
+    /// The ending for a new line that stands at, or else after, `line`.
+    pub fn ending_near(&self, line: usize) -> &'static [u8] {
+        ending_near(self.text.as_bytes(), self.starts[line.min(self.len())])
+    }
+
+    /// The lines that hold any of `bytes`.
+    pub fn holding(&self, bytes: &Span) -> Span {
+        let start = self.starts.partition_point(|&start| start <= bytes.start).saturating_sub(1);
+        let end = self.starts.partition_point(|&start| start < bytes.end);
+        start..end.clamp(start, self.len())
+    }
+}
+
+pub(crate) fn without_ending(line: &[u8]) -> &[u8] {
+    let [rest @ .., b'\n'] = line else { return line };
+    let mut rest = rest;
+    while let [shorter @ .., b'\r'] = rest {
+        rest = shorter;
+    }
+    rest
+}
+
+pub(crate) fn split(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = bytes;
+    std::iter::from_fn(move || rest.split_off(..line_end(rest, 0)).filter(|line| !line.is_empty()))
+        .map(without_ending)
+}
+
+pub(crate) fn line_start(bytes: &[u8], at: usize) -> usize {
+    memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1)
+}
+
+/// The offset just past the line that holds the byte at `at`.
+pub(crate) fn line_end(bytes: &[u8], at: usize) -> usize {
+    memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |newline| at + newline + 1)
+}
+
+/// LF or CRLF: how the line at `at` ends, or failing that the line before.
+pub(crate) fn ending_near(bytes: &[u8], at: usize) -> &'static [u8] {
+    let through = line_start(bytes, line_end(bytes, at));
+    if bytes[..through].ends_with(b"\r\n") { b"\r\n" } else { b"\n" }
+}
+
+fn letters(line: &[u8]) -> impl Iterator<Item = &u8> {
+    line.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+}
+
+/// Whether a line is more than space and punctuation.
+pub(crate) fn is_wordy(line: &[u8]) -> bool {
+    letters(line).next().is_some()
+}
+
+pub(crate) fn is_distinctive(line: &[u8]) -> bool {
+    letters(line).nth(DISTINCTIVE_LETTERS - 1).is_some()
+}
+
+pub(crate) fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
+}

@@ -1,0 +1,106 @@
+//! The three-way merge.
+
+use crate::align::Hunk;
+use crate::diff::Diff;
+use crate::lines::is_distinctive;
+use crate::regions::Region;
+use crate::rewrite::{Builder, Rewrite};
+use crate::{Map, Span};
+
+pub(crate) struct Merged {
+    /// Their version, with those of my changes that could be placed.
+    pub rewrite: Rewrite,
+    /// Lines of their version that kept one of my changes out.
+    pub overlaps: Vec<Span>,
+    /// Lines of their version that one of my changes would have doubled.
+    pub doubles: Vec<Span>,
+    /// Lines of their version that already hold one of my changes.
+    pub shared: Vec<Span>,
+}
+
+impl Merged {
+    pub fn is_clean(&self) -> bool {
+        self.overlaps.is_empty() && self.doubles.is_empty()
+    }
+}
+
+/// Both diffs start from the same base.
+pub(crate) fn merge(mine: &Diff, theirs: &Diff) -> Merged {
+    let (mut overlaps, mut doubles, mut shared) = (Vec::new(), Vec::new(), Vec::new());
+    let mut placed: Vec<&Hunk> = Vec::new();
+    let novel = novel_on_both_sides(mine, theirs);
+    for region in mine.regions() {
+        let near = theirs.regions_near(&region.old);
+        let hunks = mine.hunks_of(region);
+        if let Some(twin) = near.iter().find(|other| is_same_change(mine, region, theirs, other)) {
+            shared.push(twin.new.clone());
+            continue;
+        }
+        let refusals = overlaps.len() + doubles.len();
+        for other in near.iter().filter(|other| region.collides(other)) {
+            let start = theirs.new_line(region.old.start).clamp(other.new.start, other.new.end);
+            let end = theirs.new_line(region.old.end).clamp(start, other.new.end);
+            overlaps.push(if other.moved || start == end { other.new.clone() } else { start..end });
+        }
+        let added = hunks.iter().flat_map(|hunk| mine.new.each(&hunk.new));
+        doubles.extend(added.filter_map(|line| novel.get(line)).map(|&line| line..line + 1));
+        if overlaps.len() + doubles.len() == refusals {
+            placed.extend(hunks);
+        }
+    }
+    Merged { rewrite: apply(mine, theirs, &placed), overlaps, doubles, shared }
+}
+
+fn is_same_change(mine: &Diff, region: &Region, theirs: &Diff, other: &Region) -> bool {
+    region.old == other.old && mine.new.each(&region.new).eq(theirs.new.each(&other.new))
+}
+
+/// Distinctive lines that the base lacks and both sides add, each with a line where they put it.
+fn novel_on_both_sides<'a>(mine: &Diff, theirs: &'a Diff) -> Map<&'a [u8], usize> {
+    let added = theirs.added().filter(|(_, line)| is_distinctive(line));
+    let added: Map<&[u8], usize> = added.map(|(number, line)| (line, number)).collect();
+    let both = mine.added().filter_map(|(_, line)| added.get_key_value(line));
+    let mut both: Map<&[u8], usize> = both.map(|(&line, &number)| (line, number)).collect();
+    if !both.is_empty() {
+        for line in theirs.old.all() {
+            both.remove(line);
+        }
+    }
+    both
+}
+
+fn apply(mine: &Diff, theirs: &Diff, placed: &[&Hunk]) -> Rewrite {
+    let (base, my_text, their_text) = (&mine.old.text, &mine.new.text, &theirs.new.text);
+    let mut out = Builder::new(&theirs.new, pick(base.bom(), my_text.bom(), their_text.bom()));
+    let endings_vary = base.has_cr() || my_text.has_cr();
+    let my_ending = |line: usize| {
+        let old = theirs.old_line(line).filter(|&old| mine.hunks_in_old(&(old..old + 1)).is_empty())?;
+        let (was, is) = (mine.old.ending(old), mine.new.ending(mine.new_line(old)));
+        (was != is && !was.is_empty() && !is.is_empty()).then_some(is)
+    };
+    let keep = |out: &mut Builder, lines: Span| {
+        lines.for_each(|line| out.keep(line, if endings_vary { my_ending(line) } else { None }));
+    };
+    let mut next = 0;
+    for hunk in placed {
+        let start = theirs.new_line(hunk.old.start);
+        keep(&mut out, next..start);
+        let (was, is) = (mine.old.ending_near(hunk.old.start), theirs.new.ending_near(start));
+        for line in hunk.new.clone() {
+            let given = mine.new.ending(line);
+            // Where they converted the endings, my new lines follow.
+            out.add(mine.new.get(line), if given.is_empty() || given == was { is } else { given });
+        }
+        next = start + hunk.old.len();
+    }
+    keep(&mut out, next..theirs.new.len());
+    out.finish(pick(
+        base.lacks_final_newline(),
+        my_text.lacks_final_newline(),
+        their_text.lacks_final_newline(),
+    ))
+}
+
+fn pick<T: PartialEq>(base: T, mine: T, theirs: T) -> T {
+    if mine == base { theirs } else { mine }
+}

@@ -1,0 +1,154 @@
+//! How far each change may reach, given that a diff is only one way to align two texts.
+
+use crate::align::Hunk;
+use crate::diff::Diff;
+use crate::lines::{Lines, is_wordy};
+use crate::ranges::overlap;
+use crate::{Map, Set, Span};
+
+/// A diff that changes more lines than this is one region.
+const CHANGED_LINES_MAX: usize = 500_000;
+/// How many hunks ahead to look for an alignment that is as good.
+const RIVAL_HUNKS: usize = 6;
+/// A line holds its run in place if it occurs once among this many.
+const ANCHOR_SAMPLE: usize = 64;
+
+/// Hunks that stand or fall together, with the unchanged lines whose identity they put in doubt.
+pub(crate) struct Region {
+    pub hunks: Span,
+    pub old: Span,
+    pub new: Span,
+    /// Lines went from one of its hunks to another, so those between may be the ones that moved.
+    pub moved: bool,
+    grows_at_start: bool,
+    grows_at_end: bool,
+}
+
+impl Region {
+    /// Whether it may have put lines at this boundary between old lines.
+    pub fn may_insert_at(&self, boundary: usize) -> bool {
+        (self.old.start == boundary && self.grows_at_start) || (self.old.end == boundary && self.grows_at_end)
+    }
+
+    pub fn collides(&self, other: &Self) -> bool {
+        overlap(&self.old, &other.old)
+            || [self.old.start, self.old.end]
+                .iter()
+                .any(|&at| self.may_insert_at(at) && other.may_insert_at(at))
+    }
+}
+
+pub(crate) fn regions(diff: &Diff) -> Vec<Region> {
+    let hunks = &diff.hunks;
+    if hunks.iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum::<usize>() > CHANGED_LINES_MAX {
+        let (old, new) = (0..diff.old.len(), 0..diff.new.len());
+        let hunks = 0..hunks.len();
+        return vec![Region { hunks, old, new, moved: true, grows_at_start: true, grows_at_end: true }];
+    }
+    let crossed = crossings(diff);
+    let mut regions: Vec<Region> = Vec::new();
+    let mut crossed_until = 0;
+    for (index, hunk) in hunks.iter().enumerate() {
+        let above = index.checked_sub(1).map_or(0, |before| hunks[before].old.end)..hunk.old.start;
+        let below = hunk.old.end..hunks.get(index + 1).map_or(diff.old.len(), |after| after.old.start);
+        // A neighbour that also occurs in the hunk could as well be that occurrence.
+        let own: Set<&[u8]> = diff.old.each(&hunk.old).chain(diff.new.each(&hunk.new)).collect();
+        let up = above.clone().rev().take_while(|&line| own.contains(diff.old.get(line))).count();
+        let down = below.take_while(|&line| own.contains(diff.old.get(line))).count();
+        let region = Region {
+            hunks: index..index + 1,
+            old: hunk.old.start - up..hunk.old.end + down,
+            new: hunk.new.start - up..hunk.new.end + down,
+            moved: index <= crossed_until && index > 0,
+            grows_at_start: hunk.grows(),
+            grows_at_end: hunk.grows(),
+        };
+        match regions.last_mut() {
+            Some(last)
+                if region.moved
+                    || last.old.end >= region.old.start
+                    || !is_anchored(&diff.old, last.old.end..region.old.start) =>
+            {
+                (last.hunks.end, last.old.end, last.new.end) = (index + 1, region.old.end, region.new.end);
+                last.moved |= region.moved;
+                last.grows_at_end = region.grows_at_end;
+            }
+            _ => regions.push(region),
+        }
+        crossed_until = crossed_until.max(crossed[index]);
+    }
+    regions
+}
+
+/// Whether a run of unchanged lines has one that could not match by chance, or by a shift.
+fn is_anchored(lines: &Lines, run: Span) -> bool {
+    let mut counts: Map<&[u8], usize> = Map::default();
+    run.clone().step_by(ANCHOR_SAMPLE).any(|start| {
+        counts.clear();
+        // A short last sample would make a repeated line look single.
+        let end = run.end.min(start + ANCHOR_SAMPLE);
+        for line in lines.each(&(end.saturating_sub(ANCHOR_SAMPLE).max(run.start)..end)) {
+            *counts.entry(line).or_default() += 1;
+        }
+        counts.iter().any(|(line, &count)| count == 1 && is_wordy(line))
+    })
+}
+
+/// For each hunk, the last one that it trades lines with across the unchanged lines between them.
+fn crossings(diff: &Diff) -> Vec<usize> {
+    let hunks = &diff.hunks;
+    let mut last: Vec<usize> = (0..hunks.len()).collect();
+    for (from, to) in moves(diff) {
+        last[from.min(to)] = last[from.min(to)].max(from.max(to));
+    }
+    for (index, first) in hunks.iter().enumerate() {
+        let mut kept = 0;
+        for other in (index + 1..hunks.len()).take(RIVAL_HUNKS) {
+            kept += hunks[other].old.start - hunks[other - 1].old.end;
+            if trades(diff, &first.old, &hunks[other].new, kept)
+                || trades(diff, &hunks[other].old, &first.new, kept)
+            {
+                last[index] = last[index].max(other);
+            }
+        }
+    }
+    last
+}
+
+/// Whether the removed and the added lines have at least `enough` in common.
+fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize) -> bool {
+    if removed.len().min(added.len()) < enough {
+        return false;
+    }
+    let mut spare: Map<&[u8], isize> = Map::default();
+    diff.old.each(removed).for_each(|line| *spare.entry(line).or_default() += 1);
+    let shared = diff.new.each(added).filter(|line| {
+        spare.get_mut(line).is_some_and(|count| {
+            *count -= 1;
+            *count >= 0
+        })
+    });
+    shared.count() >= enough
+}
+
+/// The hunks between which a line moved that occurs once in each text.
+fn moves(diff: &Diff) -> Vec<(usize, usize)> {
+    let numbered = || diff.hunks.iter().enumerate();
+    let mut removed_by: Map<&[u8], usize> = Map::default();
+    for (index, Hunk { old, .. }) in numbered() {
+        removed_by.extend(diff.old.each(old).filter(|line| is_wordy(line)).map(|line| (line, index)));
+    }
+    let mut found: Map<&[u8], ((usize, usize), usize)> = Map::default();
+    for (index, Hunk { new, .. }) in numbered() {
+        found
+            .extend(diff.new.each(new).filter_map(|line| Some((line, ((*removed_by.get(line)?, index), 0)))));
+    }
+    if !found.is_empty() {
+        for line in diff.old.all().chain(diff.new.all()) {
+            if let Some((_, count)) = found.get_mut(line) {
+                *count += 1;
+            }
+        }
+    }
+    found.into_values().filter(|&(_, count)| count == 2).map(|(hunks, _)| hunks).collect()
+}

@@ -1,0 +1,183 @@
+//! Fingerprints of the changes made to a file since a reader first saw it.
+//!
+//! A model that has reread a file may still write it from an older copy in its context. No base can show
+//! that, so the trail looks for the changes of others that the write would take back.
+
+use std::collections::VecDeque;
+
+use crate::align::Hunk;
+use crate::diff::{Diff, DiffsTo};
+use crate::lines::{Lines, fingerprint, is_wordy, split};
+use crate::rewrite::Rewrite;
+use crate::{Map, Set, Span, Text};
+
+const THEIRS_MAX: usize = 4096;
+const OWN_MAX: usize = 256;
+/// How many lines stand for each side of a change.
+const SAMPLE_LINES: usize = 32;
+/// A write that drops another's lines with more than this many around them is a rewrite, not an oversight.
+const NEIGHBOURS_MAX: usize = 8;
+
+pub(crate) struct Trail {
+    /// The newest version accounted for.
+    pub at: Text,
+    theirs: VecDeque<Footprint>,
+    /// The [`balance`] of each of the reader's own changes, oldest first.
+    own: VecDeque<u64>,
+}
+
+/// One hunk of another's change.
+struct Footprint {
+    gone: Vec<u64>,
+    came: Vec<u64>,
+    grew: bool,
+    /// The [`marks`] of the hunk that would reverse it.
+    reversal: [u64; 2],
+}
+
+impl Trail {
+    pub fn new(text: &Text) -> Self {
+        Self { at: text.clone(), theirs: VecDeque::new(), own: VecDeque::new() }
+    }
+
+    pub fn weight(&self) -> usize {
+        let each = |print: &Footprint| size_of::<Footprint>() + 8 * (print.gone.len() + print.came.len());
+        self.theirs.iter().map(each).sum::<usize>() + 8 * self.own.len()
+    }
+
+    pub fn record_own(&mut self, rewrite: &Rewrite) {
+        let passages = rewrite.passages(0).into_iter();
+        let total =
+            passages.map(|(before, after)| balance(split(before), split(after))).fold(0, u64::wrapping_add);
+        if self.own.len() == OWN_MAX {
+            self.own.pop_front();
+        }
+        self.own.push_back(total);
+        self.at = rewrite.after.clone();
+    }
+
+    /// Accounts for what others did to reach this version. Returns whether they undid the reader's work.
+    pub fn advance(&mut self, version: &DiffsTo) -> bool {
+        let mut undone = false;
+        if self.at != version.text {
+            let diff = version.since(&self.at);
+            undone = self.is_undone_by(&diff);
+            let prints = self.footprints(&diff);
+            self.follow_insertions(&prints);
+            self.theirs.extend(prints);
+            self.theirs.drain(..self.theirs.len().saturating_sub(THEIRS_MAX));
+        }
+        self.at = version.text.clone();
+        undone
+    }
+
+    /// Lines that another inserted are still that insertion after they are reworded.
+    fn follow_insertions(&mut self, later: &[Footprint]) {
+        let successors: Map<u64, &Footprint> =
+            later.iter().flat_map(|print| print.gone.iter().map(move |&line| (line, print))).collect();
+        for print in self.theirs.iter_mut().filter(|print| print.gone.is_empty()) {
+            if let Some(successor) = print.came.iter().find_map(|line| successors.get(line)) {
+                print.came.retain(|line| !successor.gone.contains(line));
+                print.came.extend(successor.came.iter().take(SAMPLE_LINES - print.came.len()));
+            }
+        }
+    }
+
+    pub fn is_undone_by(&self, diff: &Diff) -> bool {
+        self.is_all_undoing(diff) || diff.hunks.iter().any(|hunk| self.is_undoing(diff, hunk))
+    }
+
+    fn is_all_undoing(&self, diff: &Diff) -> bool {
+        let mut left = balance(diff.removed(), diff.added().map(|(_, line)| line));
+        left != 0
+            && self.own.iter().rev().any(|&own| {
+                left = left.wrapping_add(own);
+                left == 0
+            })
+    }
+
+    fn is_undoing(&self, diff: &Diff, hunk: &Hunk) -> bool {
+        let reverse = balance(diff.new.each(&hunk.new), diff.old.each(&hunk.old));
+        reverse != 0 && self.own.contains(&reverse)
+    }
+
+    /// An undoing of the reader's own work leaves none: the reader may do that work again.
+    fn footprints(&self, diff: &Diff) -> Vec<Footprint> {
+        if self.is_all_undoing(diff) {
+            return Vec::new();
+        }
+        let sample = |lines: &Lines, span: &Span| {
+            lines.each(span).filter(|line| is_wordy(line)).take(SAMPLE_LINES).map(fingerprint).collect()
+        };
+        let hunks = diff.hunks.iter().filter(|hunk| !self.is_undoing(diff, hunk)).take(THEIRS_MAX);
+        let prints = hunks.map(|hunk| Footprint {
+            gone: sample(&diff.old, &hunk.old),
+            came: sample(&diff.new, &hunk.new),
+            grew: hunk.grows(),
+            reversal: marks(&diff.new, &hunk.new, &diff.old, &hunk.old),
+        });
+        prints.collect()
+    }
+
+    /// The lines of the current version where `write` would take back another's change.
+    pub fn taken_back(&self, current: &DiffsTo, write: &Rewrite) -> Vec<Span> {
+        let recent =
+            if self.at == current.text { Vec::new() } else { self.footprints(&current.since(&self.at)) };
+        if self.theirs.is_empty() && recent.is_empty() {
+            return Vec::new();
+        }
+        let prints = || self.theirs.iter().chain(&recent);
+        let diff = Diff::new(&write.before, &write.after);
+        let mut counts: Map<u64, usize> =
+            prints().flat_map(|print| print.gone.iter().chain(&print.came)).map(|&line| (line, 0)).collect();
+        for line in diff.old.all() {
+            counts.entry(fingerprint(line)).and_modify(|count| *count += 1);
+        }
+        let reversals: Set<u64> = prints().flat_map(|print| print.reversal).collect();
+        let mut found = Vec::new();
+        let (mut removed, mut added): (Map<u64, &Hunk>, Map<u64, &Hunk>) = Default::default();
+        for hunk in &diff.hunks {
+            let wanted =
+                |line: &[u8]| Some((fingerprint(line), hunk)).filter(|(line, _)| counts.contains_key(line));
+            removed.extend(diff.old.each(&hunk.old).filter_map(wanted));
+            added.extend(diff.new.each(&hunk.new).filter_map(wanted));
+            if marks(&diff.old, &hunk.old, &diff.new, &hunk.new).iter().any(|mark| reversals.contains(mark)) {
+                found.push(hunk.old.clone());
+            }
+        }
+        // The write may also change lines beside theirs. Only lines that identify their change count here.
+        let hunks_with = |lines: &[u64], count: usize, hunks: &Map<u64, &Hunk>| -> Option<Vec<Hunk>> {
+            let telling = lines.iter().filter(|line| counts.get(line) == Some(&count));
+            telling.map(|line| hunks.get(line).copied().cloned()).collect()
+        };
+        found.extend(prints().filter_map(|print| {
+            let (restoring, dropping) =
+                (hunks_with(&print.gone, 0, &added)?, hunks_with(&print.came, 1, &removed)?);
+            let only_drops = |hunk: &&Hunk| {
+                print.grew
+                    && hunk.new.len() < hunk.old.len()
+                    && hunk.new.len() <= NEIGHBOURS_MAX
+                    && hunk.old.len() <= 2 * print.came.len() + NEIGHBOURS_MAX
+            };
+            restoring.first().or(dropping.first().filter(only_drops)).map(|hunk| hunk.old.clone())
+        }));
+        found
+    }
+}
+
+/// A sum that is the same however a change is cut into hunks, and that its reverse cancels.
+fn balance<'a>(gone: impl Iterator<Item = &'a [u8]>, came: impl Iterator<Item = &'a [u8]>) -> u64 {
+    gone.map(fingerprint).fold(came.map(fingerprint).fold(0, u64::wrapping_add), u64::wrapping_sub)
+}
+
+/// Names a hunk twice: by its lines with the nearest wordy line above, and with the nearest below.
+fn marks(from: &Lines, removed: &Span, to: &Lines, added: &Span) -> [u64; 2] {
+    let change = balance(from.each(removed), to.each(added));
+    let wordy = |line: &usize| is_wordy(from.get(*line));
+    let above = (0..removed.start).rev().take(SAMPLE_LINES).find(wordy);
+    let below = (removed.end..from.len()).take(SAMPLE_LINES).find(wordy);
+    // Lines that only swap places balance to nothing, so their first one tells the directions apart.
+    let first = from.each(removed).next().filter(|_| change == 0);
+    [(false, above), (true, below)]
+        .map(|(side, line)| fingerprint((change, first, side, line.map(|line| from.get(line)))))
+}

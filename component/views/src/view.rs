@@ -1,0 +1,90 @@
+//! One reader's view of one file.
+
+use crate::Text;
+use crate::diff::DiffsTo;
+use crate::knowledge::{Carrier, Knowledge};
+use crate::plan::{Effect, Plan};
+use crate::ranges::Ranges;
+use crate::reading::{Reading, Window};
+use crate::trail::Trail;
+
+pub(crate) struct View {
+    /// What the model knew when it made the calls that are now running, plus their changes.
+    pub known: Knowledge,
+    /// What it will know at its next request, if results are on their way to it.
+    pub next: Option<Knowledge>,
+    pub last_seen: Text,
+    pub trail: Trail,
+}
+
+impl View {
+    pub fn new(text: &Text) -> Self {
+        Self { known: Knowledge::nothing(text), next: None, last_seen: text.clone(), trail: Trail::new(text) }
+    }
+
+    pub fn each_knowledge(&mut self) -> impl Iterator<Item = &mut Knowledge> {
+        std::iter::once(&mut self.known).chain(&mut self.next)
+    }
+
+    fn upcoming(&mut self) -> &mut Knowledge {
+        self.next.get_or_insert_with(|| self.known.clone())
+    }
+
+    fn advance(&mut self, version: &DiffsTo) {
+        if self.trail.advance(version) {
+            self.each_knowledge().for_each(Knowledge::forget_readings);
+        }
+    }
+
+    pub fn read(&mut self, text: &Text, window: Window) {
+        let version = DiffsTo::new(text);
+        self.advance(&version);
+        self.upcoming().read(&version, window);
+        self.last_seen = text.clone();
+    }
+
+    /// A rejection quotes these bytes of a version.
+    pub fn quote(&mut self, text: &Text, windows: &Ranges) {
+        let version = DiffsTo::new(text);
+        self.advance(&version);
+        self.upcoming().belief.show(&version, windows);
+    }
+
+    pub fn begin_request(&mut self) {
+        if let Some(next) = self.next.take() {
+            self.known = next;
+        }
+    }
+
+    pub fn commit(&mut self, plan: &Plan, receipt: u64) {
+        self.advance(&plan.current);
+        match &plan.effect {
+            Effect::Edit { places, intended } => {
+                let mut carrier = Carrier::new(intended.as_ref().unwrap_or(&plan.rewrite));
+                for knowledge in self.each_knowledge() {
+                    knowledge.belief.change(&plan.current, places, &plan.rewrite);
+                    knowledge.carry(&mut carrier, receipt);
+                }
+            }
+            Effect::Write { intended } => {
+                (self.known, self.next) = (Knowledge::whole(intended, Some(receipt)), None);
+            }
+            Effect::Delete => {}
+        }
+        self.trail.record_own(&plan.rewrite);
+        self.last_seen = plan.rewrite.after.clone();
+    }
+
+    /// The texts that it keeps alive, and the size of the rest.
+    pub fn holdings(&self) -> (Vec<Text>, usize) {
+        let mut texts = vec![self.last_seen.clone(), self.trail.at.clone()];
+        let mut rest = size_of::<Self>() + self.trail.weight();
+        for knowledge in std::iter::once(&self.known).chain(&self.next) {
+            texts.push(knowledge.belief.text.clone());
+            texts.extend(knowledge.readings().map(|reading| reading.text.clone()));
+            rest += knowledge.belief.shown.weight() + knowledge.belief.foreign.weight();
+            rest += knowledge.readings().map(Reading::weight).sum::<usize>();
+        }
+        (texts, rest)
+    }
+}
