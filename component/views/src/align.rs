@@ -11,6 +11,8 @@ use crate::{Map, Span};
 const STEPS_MAX: usize = 16_000_000;
 /// What hashing a line costs, in comparisons.
 const HASH_STEPS: usize = 8;
+/// Long lines cost a further step for this many bytes.
+const STEP_BYTES: usize = 64;
 /// Up to this many added and removed lines are found without hashing any.
 const FEW_EDITS: usize = 64;
 const EDITS_MAX: usize = 1024;
@@ -102,7 +104,10 @@ impl Aligner<'_> {
     /// The longest ordered chain of lines that occur once on each side, last first (patience diff).
     /// `None` if the sides share no line, or there are too many to look at.
     fn anchors(&mut self, gap: &Hunk) -> Option<Vec<(usize, usize)>> {
-        self.spend((gap.old.len() + gap.new.len()).saturating_mul(HASH_STEPS))?;
+        let bytes = self.old.bytes(&gap.old).len() + self.new.bytes(&gap.new).len();
+        self.spend(
+            (gap.old.len() + gap.new.len()).saturating_mul(HASH_STEPS).saturating_add(bytes / STEP_BYTES),
+        )?;
         let mut found: Map<&[u8], (usize, usize, usize)> = Map::default();
         for line in gap.old.clone() {
             found.entry(self.old.get(line)).or_insert((line, 0, 0)).1 += 1;
@@ -147,7 +152,8 @@ impl Aligner<'_> {
                 while x < width && y < height && self.same(gap.old.start + x, gap.new.start + y) {
                     (x, y) = (x + 1, y + 1);
                 }
-                if self.spend(x - from + 1).is_none() {
+                let compared = gap.old.start + from.min(width)..gap.old.start + width.min(x + 1);
+                if self.spend(x - from + 1 + self.old.bytes(&compared).len() / STEP_BYTES).is_none() {
                     return false;
                 }
                 if (x, y) == (width, height) {

@@ -42,10 +42,10 @@ pub(crate) fn plan(
         (false, false) => None,
     };
     if let Some(objection) = objection {
-        let Some((intended, places)) = edit.already_made(&believed, replace_all) else {
+        let Some(intended) = edit.already_made(&believed, replace_all) else {
             return Err(objection);
         };
-        let effect = Effect::Edit { places, intended: Some(intended) };
+        let effect = Effect::Edit { places: believed.into_iter().collect(), intended: Some(intended) };
         let plan = Plan::new(edit.current, Rewrite::unchanged(current), effect, &view.last_seen);
         return Ok(Plan { shared: true, ..plan });
     }
@@ -180,8 +180,8 @@ impl Edit<'_> {
         (!wanted.is_empty()).then(|| Rejection::conflict(Clash::EditedMatches, &diff.new, &wanted, self.cx))
     }
 
-    /// If another made this very edit: the edit as the reader sees it, and the bytes that now hold it.
-    fn already_made(&self, believed: &[Span], replace_all: bool) -> Option<(Rewrite, Ranges)> {
+    /// If another made this very edit: the edit as the reader sees it.
+    fn already_made(&self, believed: &[Span], replace_all: bool) -> Option<Rewrite> {
         let text = &self.belief.text;
         if (replace_all && !self.found.is_empty() && !self.new.contains(self.old))
             || (!replace_all && believed.len() != 1)
@@ -192,9 +192,7 @@ impl Edit<'_> {
         let intended = replace(text, believed, self.new);
         let theirs = self.current.since(text);
         let merged = merge(&Diff::new(text, &intended.after), &theirs);
-        let places = merged.shared.iter().map(|lines| theirs.new.bytes(lines)).collect();
-        (merged.is_clean() && !merged.shared.is_empty() && merged.rewrite.splices.is_empty())
-            .then_some((intended, places))
+        (merged.is_clean() && merged.shared && merged.rewrite.splices.is_empty()).then_some(intended)
     }
 
     /// The edit must not add a distinctive line that another has just added, unknown to the reader.

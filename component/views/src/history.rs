@@ -7,8 +7,8 @@ use shoal_wire::Splice;
 use crate::diff::Diff;
 use crate::merge::merge;
 use crate::quote::line_list;
-use crate::ranges::{Ranges, overlap};
-use crate::{Map, Set, Text};
+use crate::ranges::Ranges;
+use crate::{Map, Set, Span, Text};
 
 #[derive(Debug)]
 pub struct Reapplied {
@@ -52,24 +52,20 @@ pub fn survives(from: &Text, to: &Text, current: &Text) -> bool {
     let mut gained: Map<&[u8], isize> = Map::default();
     later.added().for_each(|(_, line)| *gained.entry(line).or_default() += 1);
     later.removed().for_each(|line| *gained.entry(line).or_default() -= 1);
+    let brought: Set<&[u8]> = later.added().map(|(_, line)| line).collect();
+    let is_lost = |line: usize| {
+        !later.hunks_in_old(&(line..line + 1)).is_empty()
+            && gained.get(later.old.get(line)).is_some_and(|&net| net < 0)
+    };
     undo.regions().iter().all(|region| {
-        let near = later.regions_near(&region.old).iter().flat_map(|other| later.hunks_of(other));
-        let near = near.filter(|hunk| {
-            overlap(&hunk.old, &(region.old.start.saturating_sub(1)..region.old.end + 1))
-                || hunk.old.is_empty()
-        });
-        let (mut dropped, mut brought): (Set<&[u8]>, Set<&[u8]>) = Default::default();
-        for hunk in near {
-            dropped.extend(
-                later.old.each(&hunk.old).filter(|line| gained.get(line).is_some_and(|&net| net < 0)),
-            );
-            brought.extend(later.new.each(&hunk.new));
-        }
-        undo.hunks_of(region).iter().all(|hunk| {
-            let lost = undo.old.each(&hunk.old).any(|line| dropped.contains(line));
-            let back = !hunk.new.is_empty() && undo.new.each(&hunk.new).all(|line| brought.contains(line));
-            !lost && !back
-        })
+        let near = later.regions_near(&region.old);
+        let grew_near = near.iter().any(|other| !other.new.is_empty());
+        let is_back =
+            |lines: &Span| !lines.is_empty() && undo.new.each(lines).all(|line| brought.contains(line));
+        !undo
+            .hunks_of(region)
+            .iter()
+            .any(|hunk| hunk.old.clone().any(is_lost) || (grew_near && is_back(&hunk.new)))
     })
 }
 

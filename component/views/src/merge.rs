@@ -2,7 +2,7 @@
 
 use crate::align::Hunk;
 use crate::diff::Diff;
-use crate::lines::is_distinctive;
+use crate::lines::{is_distinctive, is_wordy};
 use crate::regions::Region;
 use crate::rewrite::{Builder, Rewrite};
 use crate::{Map, Span};
@@ -14,8 +14,8 @@ pub(crate) struct Merged {
     pub overlaps: Vec<Span>,
     /// Lines of their version that one of my changes would have doubled.
     pub doubles: Vec<Span>,
-    /// Lines of their version that already hold one of my changes.
-    pub shared: Vec<Span>,
+    /// Their version already holds one of my changes.
+    pub shared: bool,
 }
 
 impl Merged {
@@ -26,21 +26,27 @@ impl Merged {
 
 /// Both diffs start from the same base.
 pub(crate) fn merge(mine: &Diff, theirs: &Diff) -> Merged {
-    let (mut overlaps, mut doubles, mut shared) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut overlaps, mut doubles, mut shared) = (Vec::new(), Vec::new(), false);
     let mut placed: Vec<&Hunk> = Vec::new();
     let novel = novel_on_both_sides(mine, theirs);
     for region in mine.regions() {
         let near = theirs.regions_near(&region.old);
-        let hunks = mine.hunks_of(region);
-        if let Some(twin) = near.iter().find(|other| is_same_change(mine, region, theirs, other)) {
-            shared.push(twin.new.clone());
+        if near.iter().any(|other| is_same_change(mine, region, theirs, other)) {
+            shared = true;
             continue;
         }
         let refusals = overlaps.len() + doubles.len();
+        let hunks: Vec<&Hunk> =
+            mine.hunks_of(region).iter().filter(|hunk| !has_twin(mine, hunk, theirs)).collect();
+        shared |= hunks.len() < region.hunks.len();
         for other in near.iter().filter(|other| region.collides(other)) {
-            let start = theirs.new_line(region.old.start).clamp(other.new.start, other.new.end);
-            let end = theirs.new_line(region.old.end).clamp(start, other.new.end);
-            overlaps.push(if other.moved || start == end { other.new.clone() } else { start..end });
+            let moved = region.moved || other.moved;
+            let within_mine = || theirs.hunks_of(other).iter().all(|hunk| has_twin(theirs, hunk, mine));
+            if moved || !(hunks.is_empty() || within_mine()) {
+                let start = theirs.new_line(region.old.start).clamp(other.new.start, other.new.end);
+                let end = theirs.new_line(region.old.end).clamp(start, other.new.end);
+                overlaps.push(if other.moved || start == end { other.new.clone() } else { start..end });
+            }
         }
         let added = hunks.iter().flat_map(|hunk| mine.new.each(&hunk.new));
         doubles.extend(added.filter_map(|line| novel.get(line)).map(|&line| line..line + 1));
@@ -53,6 +59,16 @@ pub(crate) fn merge(mine: &Diff, theirs: &Diff) -> Merged {
 
 fn is_same_change(mine: &Diff, region: &Region, theirs: &Diff, other: &Region) -> bool {
     region.old == other.old && mine.new.each(&region.new).eq(theirs.new.each(&other.new))
+}
+
+/// Whether the other side has this very hunk. Mere space and punctuation could be there by chance.
+fn has_twin(diff: &Diff, hunk: &Hunk, other: &Diff) -> bool {
+    let index = other.hunks.binary_search_by_key(&hunk.old.start, |twin| twin.old.start);
+    index.map(|index| &other.hunks[index]).is_ok_and(|twin| {
+        twin.old == hunk.old
+            && other.new.each(&twin.new).eq(diff.new.each(&hunk.new))
+            && diff.old.each(&hunk.old).chain(diff.new.each(&hunk.new)).any(is_wordy)
+    })
 }
 
 /// Distinctive lines that the base lacks and both sides add, each with a line where they put it.
@@ -76,7 +92,7 @@ fn apply(mine: &Diff, theirs: &Diff, placed: &[&Hunk]) -> Rewrite {
     let my_ending = |line: usize| {
         let old = theirs.old_line(line).filter(|&old| mine.hunks_in_old(&(old..old + 1)).is_empty())?;
         let (was, is) = (mine.old.ending(old), mine.new.ending(mine.new_line(old)));
-        (was != is && !was.is_empty() && !is.is_empty()).then_some(is)
+        (was != is && !is.is_empty() && was == theirs.new.ending(line)).then_some(is)
     };
     let keep = |out: &mut Builder, lines: Span| {
         lines.for_each(|line| out.keep(line, if endings_vary { my_ending(line) } else { None }));

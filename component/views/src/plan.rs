@@ -48,7 +48,7 @@ pub struct Plan {
 /// What a change teaches its author.
 pub(crate) enum Effect {
     Edit {
-        /// The bytes of the current version that it matched.
+        /// The bytes that it matched, in the version that it applies to.
         places: Ranges,
         /// The edit as the reader believes it happened, if another had already made it.
         intended: Option<Rewrite>,

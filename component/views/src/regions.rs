@@ -98,7 +98,7 @@ fn is_anchored(lines: &Lines, run: Span) -> bool {
 fn crossings(diff: &Diff) -> Vec<usize> {
     let hunks = &diff.hunks;
     let mut last: Vec<usize> = (0..hunks.len()).collect();
-    for (from, to) in moves(diff) {
+    for (_, from, to) in moves(diff) {
         last[from.min(to)] = last[from.min(to)].max(from.max(to));
     }
     for (index, first) in hunks.iter().enumerate() {
@@ -131,8 +131,8 @@ fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize) -> bool {
     shared.count() >= enough
 }
 
-/// The hunks between which a line moved that occurs once in each text.
-fn moves(diff: &Diff) -> Vec<(usize, usize)> {
+/// Each moved line that occurs once in each text, with the hunks that remove and add it.
+pub(crate) fn moves(diff: &Diff) -> Vec<(&[u8], usize, usize)> {
     let numbered = || diff.hunks.iter().enumerate();
     let mut removed_by: Map<&[u8], usize> = Map::default();
     for (index, Hunk { old, .. }) in numbered() {
@@ -150,5 +150,9 @@ fn moves(diff: &Diff) -> Vec<(usize, usize)> {
             }
         }
     }
-    found.into_values().filter(|&(_, count)| count == 2).map(|(hunks, _)| hunks).collect()
+    found
+        .into_iter()
+        .filter(|(_, (_, count))| *count == 2)
+        .map(|(line, ((from, to), _))| (line, from, to))
+        .collect()
 }

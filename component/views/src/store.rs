@@ -109,6 +109,11 @@ impl Views {
         self.update(reader, path, |view| view.each_knowledge().for_each(Knowledge::forget_readings));
     }
 
+    /// The reader's own command made this change. As [`Self::require_reread`], but a write may take it back.
+    pub fn own_command_changed(&mut self, reader: &str, path: &str, before: &Text, after: &Text) {
+        self.update(reader, path, |view| view.own_command_changed(before, after));
+    }
+
     pub fn end_view(&mut self, reader: &str, path: &str) {
         self.take(reader, path);
     }

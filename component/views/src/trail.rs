@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use crate::align::Hunk;
 use crate::diff::{Diff, DiffsTo};
 use crate::lines::{Lines, fingerprint, is_wordy, split};
+use crate::regions::moves;
 use crate::rewrite::Rewrite;
 use crate::{Map, Set, Span, Text};
 
@@ -33,6 +34,8 @@ struct Footprint {
     grew: bool,
     /// The [`marks`] of the hunk that would reverse it.
     reversal: [u64; 2],
+    /// A line that moved here and one that it passed, in their new order.
+    order: Option<[u64; 2]>,
 }
 
 impl Trail {
@@ -109,8 +112,18 @@ impl Trail {
         let sample = |lines: &Lines, span: &Span| {
             lines.each(span).filter(|line| is_wordy(line)).take(SAMPLE_LINES).map(fingerprint).collect()
         };
-        let hunks = diff.hunks.iter().filter(|hunk| !self.is_undoing(diff, hunk)).take(THEIRS_MAX);
-        let prints = hunks.map(|hunk| Footprint {
+        let moved: Map<usize, (&[u8], usize)> =
+            moves(diff).into_iter().map(|(line, from, to)| (to, (line, from))).collect();
+        let order = |to: usize| {
+            let &(line, from) = moved.get(&to).filter(|(_, from)| *from != to)?;
+            let next = if from < to { to } else { to + 1 };
+            let run = diff.hunks[next - 1].old.end..diff.hunks[next].old.start;
+            let passed = diff.old.each(&run).find(|line| is_wordy(line))?;
+            Some(if from < to { [passed, line] } else { [line, passed] }.map(fingerprint))
+        };
+        let hunks = diff.hunks.iter().enumerate().filter(|(_, hunk)| !self.is_undoing(diff, hunk));
+        let prints = hunks.take(THEIRS_MAX).map(|(index, hunk)| Footprint {
+            order: order(index),
             gone: sample(&diff.old, &hunk.old),
             came: sample(&diff.new, &hunk.new),
             grew: hunk.grows(),
@@ -134,7 +147,7 @@ impl Trail {
             counts.entry(fingerprint(line)).and_modify(|count| *count += 1);
         }
         let reversals: Set<u64> = prints().flat_map(|print| print.reversal).collect();
-        let mut found = Vec::new();
+        let mut found = reordered(&diff, &prints().filter_map(|print| print.order).collect::<Vec<_>>());
         let (mut removed, mut added): (Map<u64, &Hunk>, Map<u64, &Hunk>) = Default::default();
         for hunk in &diff.hunks {
             let wanted =
@@ -165,6 +178,27 @@ impl Trail {
     }
 }
 
+/// Lines that stand in one of these orders before the diff, and the other way round after it.
+fn reordered(diff: &Diff, orders: &[[u64; 2]]) -> Vec<Span> {
+    if orders.is_empty() {
+        return Vec::new();
+    }
+    let wanted: Set<u64> = orders.iter().flatten().copied().collect();
+    let sole_places = |lines: &Lines| {
+        let mut places: Map<u64, Option<usize>> = Map::default();
+        for (at, line) in lines.all().map(fingerprint).enumerate().filter(|(_, line)| wanted.contains(line)) {
+            places.entry(line).and_modify(|place| *place = None).or_insert(Some(at));
+        }
+        move |line: &u64| places.get(line).copied().flatten()
+    };
+    let (before, after) = (sole_places(&diff.old), sole_places(&diff.new));
+    let swapped = orders.iter().filter_map(|[first, second]| {
+        let places = [before(first)?, before(second)?];
+        (places[0] < places[1] && after(first)? > after(second)?).then_some(places)
+    });
+    swapped.flatten().map(|at| at..at + 1).collect()
+}
+
 /// A sum that is the same however a change is cut into hunks, and that its reverse cancels.
 fn balance<'a>(gone: impl Iterator<Item = &'a [u8]>, came: impl Iterator<Item = &'a [u8]>) -> u64 {
     gone.map(fingerprint).fold(came.map(fingerprint).fold(0, u64::wrapping_add), u64::wrapping_sub)
@@ -176,8 +210,6 @@ fn marks(from: &Lines, removed: &Span, to: &Lines, added: &Span) -> [u64; 2] {
     let wordy = |line: &usize| is_wordy(from.get(*line));
     let above = (0..removed.start).rev().take(SAMPLE_LINES).find(wordy);
     let below = (removed.end..from.len()).take(SAMPLE_LINES).find(wordy);
-    // Lines that only swap places balance to nothing, so their first one tells the directions apart.
-    let first = from.each(removed).next().filter(|_| change == 0);
     [(false, above), (true, below)]
-        .map(|(side, line)| fingerprint((change, first, side, line.map(|line| from.get(line)))))
+        .map(|(side, line)| fingerprint((change, side, line.map(|line| from.get(line)))))
 }

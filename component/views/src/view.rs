@@ -50,6 +50,12 @@ impl View {
         self.upcoming().belief.show(&version, windows);
     }
 
+    pub fn own_command_changed(&mut self, before: &Text, after: &Text) {
+        self.advance(&DiffsTo::new(before));
+        self.trail.at = after.clone();
+        self.each_knowledge().for_each(Knowledge::forget_readings);
+    }
+
     pub fn begin_request(&mut self) {
         if let Some(next) = self.next.take() {
             self.known = next;
@@ -62,7 +68,14 @@ impl View {
             Effect::Edit { places, intended } => {
                 let mut carrier = Carrier::new(intended.as_ref().unwrap_or(&plan.rewrite));
                 for knowledge in self.each_knowledge() {
-                    knowledge.belief.change(&plan.current, places, &plan.rewrite);
+                    match intended {
+                        Some(own) if own.before == knowledge.belief.text => {
+                            knowledge.belief.change(&DiffsTo::new(&own.before), places, own);
+                        }
+                        // It is about to be shown a version that has the change.
+                        Some(_) => {}
+                        None => knowledge.belief.change(&plan.current, places, &plan.rewrite),
+                    }
                     knowledge.carry(&mut carrier, receipt);
                 }
             }

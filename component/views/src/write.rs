@@ -47,7 +47,7 @@ pub(crate) fn plan(view: &View, current: &Text, content: &str, cx: &Context) -> 
                 cx,
             ));
         }
-        (rewrite, shared) = (merged.rewrite, !merged.shared.is_empty());
+        (rewrite, shared) = (merged.rewrite, merged.shared);
     }
     Rejection::check_size(rewrite.after.len(), "write", cx)?;
     let taken_back = view.trail.taken_back(&version, &rewrite);
