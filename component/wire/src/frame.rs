@@ -30,12 +30,18 @@ impl Lengths {
 }
 
 pub fn encode(header: &impl Serialize, tail: &[u8]) -> Vec<u8> {
-    let mut frame = Vec::with_capacity(512 + tail.len());
+    let mut frame = encode_without_tail(header, tail.len());
+    frame.extend_from_slice(tail);
+    frame
+}
+
+/// The start of a frame, for a sender that writes the tail from where it lies.
+pub fn encode_without_tail(header: &impl Serialize, tail_bytes: usize) -> Vec<u8> {
+    let mut frame = Vec::with_capacity(512);
     frame.resize(PREFIX_BYTES, 0);
     serde_json::to_writer(&mut frame, header).expect("wire types serialize");
-    let both = (frame.len() - PREFIX_BYTES) as u64 | (tail.len() as u64) << 32;
+    let both = (frame.len() - PREFIX_BYTES) as u64 | (tail_bytes as u64) << 32;
     frame[..PREFIX_BYTES].copy_from_slice(&both.to_le_bytes());
-    frame.extend_from_slice(tail);
     frame
 }
 

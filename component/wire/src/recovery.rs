@@ -46,7 +46,7 @@ pub enum Choice {
 }
 
 /// Records a person's decision, ends the hold, and carries the decision out as ordinary changes of `session`,
-/// whose ids it lists. The operation then counts as committed if the files are as it intended, else aborted.
+/// whose ids it lists. The held operation counts as committed if the files were as it intended, else aborted.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Decide {
     pub session: String,

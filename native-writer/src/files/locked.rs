@@ -1,0 +1,183 @@
+//! A file whose turn a session has, and which no claim or hold keeps from it. Only this can be changed.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use shoal_wire::claims::Fence;
+use shoal_wire::files::{FileState, Publication};
+use shoal_wire::limits::FILE_BYTES_MAX;
+use shoal_wire::{Code, Hash};
+
+use super::content::{Content, Edit, file_holds};
+use super::turns::Turn;
+use super::{Answer, Target, holds, is_ignored};
+use crate::connection::Bytes;
+use crate::os::{Directory, Kind, Stat};
+use crate::refusal::{Result, at_path, refuse};
+use crate::sessions::Session;
+use crate::writer::Writer;
+use crate::{claims, history};
+
+pub struct Locked {
+    pub writer: &'static Writer,
+    pub session: Arc<Session>,
+    pub target: Target,
+    fence: Option<Fence>,
+    /// What the file holds now, for the cache: some content, and an edit still to be applied to it.
+    latest: Option<(Stat, Content, Option<Arc<Edit>>)>,
+    pub turn: Turn,
+    /// A displaced file's blocks are freed when it is closed. That is slow, so it comes after the turn.
+    pub spent: Vec<File>,
+}
+
+/// A regular file as it was found.
+pub struct Present {
+    pub file: File,
+    pub stat: Stat,
+    pub content: Content,
+}
+
+impl Locked {
+    pub fn one(
+        writer: &'static Writer,
+        session: &Arc<Session>,
+        target: Target,
+        fence: Option<Fence>,
+    ) -> Result<Self> {
+        holds::retry(writer, &target.path)?;
+        Self::take(writer, session, target, fence)
+    }
+
+    pub fn two(
+        writer: &'static Writer,
+        session: &Arc<Session>,
+        one: (Target, Option<Fence>),
+        other: (Target, Option<Fence>),
+    ) -> Result<(Self, Self)> {
+        if one.0.path == other.0.path {
+            return refuse(Code::InvalidArgument, format!("both paths name {}", one.0.path));
+        }
+        holds::retry(writer, &one.0.path)?;
+        holds::retry(writer, &other.0.path)?;
+        let take = |(target, fence)| Self::take(writer, session, target, fence);
+        if one.0.path < other.0.path {
+            Ok((take(one)?, take(other)?))
+        } else {
+            let other = take(other)?;
+            Ok((take(one)?, other))
+        }
+    }
+
+    fn take(
+        writer: &'static Writer,
+        session: &Arc<Session>,
+        target: Target,
+        fence: Option<Fence>,
+    ) -> Result<Self> {
+        let turn = writer.files.turns.take(&target.path, Some(&session.id))?;
+        writer.files.holds.check(&target.path)?;
+        claims::check(writer, session, &target.path, fence)?;
+        Ok(Self { writer, session: session.clone(), target, fence, latest: None, turn, spent: Vec::new() })
+    }
+
+    /// Opens the file, refusing one that Shoal must not change.
+    ///
+    /// Cached content with the hash `presumed` is taken on the word of the metadata, so the caller must compare
+    /// it with the file before relying on it.
+    pub fn read(&mut self, directory: &Directory, presumed: Option<Hash>) -> Result<Option<Present>> {
+        let Self { target, latest, writer, .. } = self;
+        let (path, name) = (&target.path, target.name());
+        let failed = at_path(path);
+        let cached =
+            latest.take().map(|(stat, content, _)| (stat, content)).or_else(|| writer.files.cache.take(path));
+        let Some(entry) = directory.stat_entry(name).map_err(failed)? else { return Ok(None) };
+        check_kind(path, &entry)?;
+        if entry.is_read_only() || !directory.may_write(name).map_err(failed)? {
+            return refuse(Code::PathNotAllowed, format!("{path} is read-only"));
+        }
+        let file = directory.open_file(name).map_err(failed)?;
+        let stat = Stat::of_file(&file).map_err(failed)?;
+        check_kind(path, &stat)?;
+        let content = match cached {
+            Some((known, content)) if known == stat && presumed == Some(content.hash) => content,
+            Some((_, content)) if file_holds(&file, &[&content.bytes]).map_err(failed)? => content,
+            _ => Content::read(&file, &stat).map_err(failed)?,
+        };
+        *latest = Some((stat, content.clone(), None));
+        Ok(Some(Present { file, stat, content }))
+    }
+
+    /// Whether the path still leads to `directory` and there to the file that was read, or to none.
+    /// Claims are checked again too, since staging takes time.
+    pub fn is_still(&self, directory: &Directory, expected: Option<&Stat>) -> Result<bool> {
+        let Target { path, .. } = &self.target;
+        claims::check(self.writer, &self.session, path, self.fence)?;
+        let opened = directory.stat().map_err(at_path(path))?;
+        let now = Directory::open(self.target.parent()).and_then(|now| now.stat());
+        if !now.is_ok_and(|now| now.is_same_file(&opened)) {
+            return refuse(
+                Code::PathNotAllowed,
+                format!("a directory above {path} was moved during the change"),
+            );
+        }
+        Ok(directory.stat_entry(self.target.name()).map_err(at_path(path))?.as_ref() == expected)
+    }
+
+    /// Notes for the cache that `edit` turned what was read into a file with this metadata and hash.
+    pub fn edited(&mut self, stat: Option<Stat>, edit: Arc<Edit>, hash: Hash) {
+        let bytes = self.latest.take().map(|(_, old, _)| old.bytes).unwrap_or_default();
+        self.latest = stat.map(|stat| (stat, Content { bytes, hash }, Some(edit)));
+    }
+
+    pub fn removed(&mut self) {
+        self.latest = None;
+    }
+
+    /// The file as it is now, and what history knows of it.
+    pub fn describe(&mut self) -> Result<(FileState, Option<Bytes>)> {
+        let path = self.target.path.clone();
+        let recent = self.writer.store.read(move |db| history::recent(db, &path));
+        let present = self.target.open_parent()?.map(|directory| self.read(&directory, None)).transpose()?;
+        let content = present.flatten().map(|present| present.content);
+        let ignored =
+            self.target.checkout.as_ref().is_some_and(|it| is_ignored(it, Path::new(&self.target.path)));
+        let state = FileState { hash: content.as_ref().map(|it| it.hash), ignored, recent: recent.wait()? };
+        Ok((state, content.map(|it| it.bytes)))
+    }
+
+    pub fn stale(&mut self) -> Result<Answer> {
+        let (state, bytes) = self.describe()?;
+        self.turn.keep_for(&self.session.id);
+        Ok((Publication::Stale(state), bytes))
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let Some((stat, mut content, edit)) = self.latest.take() else { return };
+        if let Some(edit) = edit {
+            content.bytes =
+                Arc::new(edit.apply(Arc::unwrap_or_clone(content.bytes)).expect("it was published"));
+        }
+        self.writer.files.cache.put(&self.target.path, stat, content);
+    }
+}
+
+fn check_kind(path: &str, stat: &Stat) -> Result<()> {
+    let what = match stat.kind {
+        Kind::File => return check_size(path, stat.size),
+        Kind::Directory => "a directory",
+        Kind::Link => "a symbolic link that leads nowhere",
+        Kind::Special => "a pipe, socket or device",
+    };
+    refuse(Code::FsNotRegularFile, format!("{path} is {what}, not a regular file"))
+}
+
+pub fn check_size(path: &str, bytes: u64) -> Result<()> {
+    if bytes > FILE_BYTES_MAX as u64 {
+        let cause = format!("{path} at {bytes} bytes is over the limit of {} MiB", FILE_BYTES_MAX >> 20);
+        return refuse(Code::PayloadTooLarge, cause);
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! What a file is, besides its bytes.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode, StatxFlags, StatxTimestamp, Uid, XattrFlags};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+/// Attributes that vouch for the old bytes, so that a copy would be false.
+const BOUND_TO_CONTENT: [&CStr; 2] = [c"security.ima", c"security.evm"];
+
+/// Tells a file from others on its filesystem. Inode numbers are reused at once, so it has the time of birth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileId {
+    pub inode: u64,
+    /// `None` where the filesystem does not keep it.
+    pub born_ns: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Directory,
+    Link,
+    Special,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub device: u64,
+    pub id: FileId,
+    pub kind: Kind,
+    pub size: u64,
+    pub mode: u32,
+    pub modified_ns: i64,
+    pub changed_ns: i64,
+    owner: u32,
+    group: u32,
+}
+
+impl Stat {
+    /// Does not follow a link in the last component.
+    pub fn of_path(path: &Path) -> io::Result<Option<Self>> {
+        Self::at(fs::CWD, path)
+    }
+
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        Self::of_descriptor(file)
+    }
+
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        (self.device, self.id) == (other.device, other.id)
+    }
+
+    pub fn has_same_access(&self, other: &Self) -> bool {
+        (self.mode, self.owner, self.group) == (other.mode, other.owner, other.group)
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.mode & 0o222 == 0
+    }
+
+    pub(super) fn of_descriptor(descriptor: impl AsFd) -> io::Result<Self> {
+        Ok(Self::query(descriptor, Path::new(""), AtFlags::EMPTY_PATH)?)
+    }
+
+    pub(super) fn at(directory: impl AsFd, path: &Path) -> io::Result<Option<Self>> {
+        match Self::query(directory, path, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => Ok(Some(stat)),
+            Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn query(directory: impl AsFd, path: &Path, flags: AtFlags) -> Result<Self, Errno> {
+        let found = fs::statx(directory, path, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?;
+        let ns =
+            |at: StatxTimestamp| at.tv_sec.saturating_mul(1_000_000_000).saturating_add(at.tv_nsec.into());
+        let has_birth = found.stx_mask & StatxFlags::BTIME.bits() != 0;
+        Ok(Self {
+            device: fs::makedev(found.stx_dev_major, found.stx_dev_minor),
+            id: FileId { inode: found.stx_ino, born_ns: has_birth.then(|| ns(found.stx_btime)) },
+            kind: match FileType::from_raw_mode(found.stx_mode.into()) {
+                FileType::RegularFile => Kind::File,
+                FileType::Directory => Kind::Directory,
+                FileType::Symlink => Kind::Link,
+                _ => Kind::Special,
+            },
+            size: found.stx_size,
+            mode: u32::from(found.stx_mode) & 0o7777,
+            modified_ns: ns(found.stx_mtime),
+            changed_ns: ns(found.stx_ctime),
+            owner: found.stx_uid,
+            group: found.stx_gid,
+        })
+    }
+}
+
+/// Gives `to` the owner, group, extended attributes, ACL and mode of `from`, or fails naming what it could not.
+/// Call it after the last write, which would clear the setuid and setgid bits.
+pub fn copy_metadata(from: &File, wanted: &Stat, to: &File) -> io::Result<()> {
+    let cannot_keep = |what: &str, error: io::Error| {
+        io::Error::new(error.kind(), format!("a new version could not keep its {what}: {error}"))
+    };
+    let fresh = Stat::of_file(to)?;
+    if (fresh.owner, fresh.group) != (wanted.owner, wanted.group) {
+        fs::fchown(to, Some(Uid::from_raw(wanted.owner)), Some(Gid::from_raw(wanted.group)))
+            .map_err(|error| cannot_keep("owner and group", error.into()))?;
+    }
+    copy_attributes(from, to).map_err(|error| cannot_keep("extended attributes", error.into()))?;
+    if fresh.mode != wanted.mode {
+        fs::fchmod(to, Mode::from_raw_mode(wanted.mode))
+            .map_err(|error| cannot_keep("mode", error.into()))?;
+    }
+    // The kernel silently drops setgid for a user outside the group.
+    if wanted.mode > 0o777 && Stat::of_file(to)?.mode != wanted.mode {
+        return Err(cannot_keep("mode", Errno::PERM.into()));
+    }
+    Ok(())
+}
+
+fn copy_attributes(from: &File, to: &File) -> Result<(), Errno> {
+    let list = |file| match sized(|buffer| fs::flistxattr(file, buffer)) {
+        Err(Errno::NOTSUP) => Ok(Vec::new()),
+        listed => listed,
+    };
+    let (wanted, inherited) = (list(from)?, list(to)?);
+    for name in names(&inherited).filter(|name| names(&wanted).all(|other| other != *name)) {
+        fs::fremovexattr(to, name)?;
+    }
+    for name in names(&wanted) {
+        let value = sized(|buffer| fs::fgetxattr(from, name, buffer))?;
+        // Setting a security label may be forbidden even when it changes nothing.
+        if sized(|buffer| fs::fgetxattr(to, name, buffer)).ok().as_ref() != Some(&value) {
+            fs::fsetxattr(to, name, &value, XattrFlags::empty())?;
+        }
+    }
+    Ok(())
+}
+
+fn names(list: &[u8]) -> impl Iterator<Item = &CStr> {
+    let names =
+        list.split_inclusive(|byte| *byte == 0).filter_map(|name| CStr::from_bytes_with_nul(name).ok());
+    names.filter(|name| !BOUND_TO_CONTENT.contains(name))
+}
+
+/// Makes a call that tells the size it needs when given an empty buffer.
+fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+    let mut buffer = vec![0; call(&mut [])?];
+    if !buffer.is_empty() {
+        let filled = call(&mut buffer)?;
+        buffer.truncate(filled);
+    }
+    Ok(buffer)
+}

@@ -1,0 +1,43 @@
+//! Every call that differs between operating systems. Only portable types cross this seam.
+
+mod directory;
+mod locks;
+mod metadata;
+mod private;
+mod process;
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+pub use directory::{Access, Directory, Pinned};
+pub use locks::RangeLocks;
+pub use metadata::{FileId, Kind, Stat, copy_metadata};
+pub use private::{ensure_private_directory, listen, open_lock_file, per_user_place, private_file};
+pub use process::*;
+
+pub fn random() -> u64 {
+    getrandom::u64().expect("the system has a random source")
+}
+
+/// Resolves every link in an absolute path whose last components need not exist.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let mut missing = Vec::new();
+    let mut existing = path;
+    loop {
+        match (existing.canonicalize(), existing.parent().zip(existing.file_name())) {
+            (Ok(real), _) => return Ok(missing.iter().rev().fold(real, |path, name| path.join(name))),
+            (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
+                missing.push(name);
+                existing = parent;
+            }
+            (Err(error), _) => return Err(error),
+        }
+    }
+}
+
+/// Reads at an offset, whatever the file's position.
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
+}

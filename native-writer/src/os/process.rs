@@ -1,0 +1,60 @@
+//! The process itself: what it inherits, and how it ends.
+
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Resource, Rlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Closes all but the standard streams. Call it before anything else is opened.
+pub fn close_inherited_descriptors() {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
+        // SAFETY: nothing in this process owns a descriptor yet. The listing's own is closed already.
+        unsafe { nix::libc::close(descriptor) };
+    }
+}
+
+/// From here on every mode is given in full.
+pub fn clear_umask() {
+    process::umask(rustix::fs::Mode::empty());
+}
+
+pub fn raise_descriptor_limit() {
+    let maximum = process::getrlimit(Resource::Nofile).maximum;
+    // The inherited limit serves if this is refused.
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// Starts a process that outlives this one's terminal and process group, and pins no directory.
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: setsid is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
+    command.current_dir("/").spawn()
+}
+
+pub fn process_exists(id: u32) -> bool {
+    let id = i32::try_from(id).ok().and_then(Pid::from_raw);
+    id.is_some_and(|id| process::test_kill_process(id) != Err(Errno::SRCH))
+}
+
+/// Resolves when the system or a person asks the process to end.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(feature = "failpoints")]
+pub fn kill_self() -> ! {
+    let _ = process::kill_process(process::getpid(), process::Signal::KILL);
+    std::process::abort()
+}

@@ -1,0 +1,132 @@
+//! Files in play, and noticing what happens to them outside Shoal.
+
+mod table;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use shoal_wire::Code;
+use shoal_wire::play::{Survey, Surveyed};
+
+pub use table::Play;
+
+use crate::files;
+use crate::history::{self, Sighting};
+use crate::identity::{Checkout, is_within};
+use crate::os::Stat;
+use crate::refusal::{Result, refuse};
+use crate::router::{Request, Router};
+use crate::sessions::Session;
+use crate::store::{self, Db};
+use crate::writer::Writer;
+use table::{FILES_MAX, Watched};
+
+/// How far back in a session's events its files are looked for.
+const REJOIN_EVENTS_MAX: usize = 20 * FILES_MAX;
+
+/// A file may change again within one tick of its filesystem's clock and keep its timestamps.
+const FINE_TICK: Duration = Duration::from_millis(20);
+const COARSE_TICK: Duration = Duration::from_secs(2);
+
+pub fn register(router: &mut Router) {
+    router.on(survey);
+}
+
+/// Puts the files that the session changed before this connection back in play.
+pub async fn rejoin(writer: &Writer, session: &Arc<Session>) -> Result<()> {
+    let sql = "SELECT kind, max(id) AS newest FROM (
+                   SELECT id, path, kind FROM events WHERE session = ?1 AND change IS NOT NULL
+                   AND id > (SELECT released_at_event FROM sessions WHERE id = ?1) ORDER BY id DESC LIMIT ?2
+               ) GROUP BY path ORDER BY newest DESC LIMIT ?3";
+    let asked = (session.id.clone(), REJOIN_EVENTS_MAX, FILES_MAX);
+    let earlier = writer.store.read(|db| db.all(sql, asked, |row| history::change_at(row, 0))).await?;
+    if writer.sessions.get(&session.id).is_some() {
+        writer.play.join(&session.id, &earlier);
+    }
+    Ok(())
+}
+
+/// Takes all that the session has done so far out of play.
+pub async fn release(writer: &Writer, session: &str) -> Result<()> {
+    let id = session.to_owned();
+    let mark =
+        |db: &Db| db.run("UPDATE sessions SET released_at_event = ? WHERE id = ?", (newest_event(db)?, id));
+    if writer.store.transact(mark).await? == 0 {
+        return refuse(Code::SessionNotFound, format!("no session with id \"{session:.200}\""));
+    }
+    if writer.play.leave(session) {
+        writer.play.join(session, &[]);
+    }
+    Ok(())
+}
+
+fn newest_event(db: &Db) -> store::Result<u64> {
+    Ok(db.first("SELECT seq FROM sqlite_sequence WHERE name = 'events'", [], |row| row.get(0))?.unwrap_or(0))
+}
+
+async fn survey(Request { writer, connection, body, .. }: Request<Survey>) -> Result<Surveyed> {
+    let session = writer.sessions.caller(&connection, &body.session)?;
+    let look = move || {
+        let root = &session.workspace.root;
+        let since = body.since.map_or_else(|| writer.store.read(newest_event).wait(), Ok)?;
+        let watched = writer.play.watched(root, &session.id);
+        let suspects = watched.iter().filter(|file| !looks_as_known(file));
+        suspects.into_iter().try_for_each(|file| examine(writer, &session, file))?;
+
+        let sql =
+            "SELECT kind FROM events WHERE session IS NULL AND id > ? AND change IS NOT NULL ORDER BY id";
+        let since = since.min(i64::MAX as u64);
+        let read =
+            move |db: &Db| Ok((db.all(sql, [since], |row| history::change_at(row, 0))?, newest_event(db)?));
+        let found = writer.store.read(read);
+        let branch = Checkout::holding(Path::new(root)).and_then(|checkout| checkout.branch());
+        let (mut outside, newest_event) = found.wait()?;
+        outside.retain(|change| {
+            let mut authors = change.affected.iter().map(|work| &work.author.session);
+            authors.any(|author| *author == session.id || is_within(&change.path, root))
+        });
+        outside.drain(..outside.len().saturating_sub(FILES_MAX));
+        Ok(Surveyed { outside, newest_event, branch })
+    };
+    writer.offload(look).await
+}
+
+fn looks_as_known(Watched { path, known }: &Watched) -> bool {
+    match (known, Stat::of_path(Path::new(&**path))) {
+        (Some((None, _)), Ok(None)) => true,
+        (Some((_, Some(vouching))), Ok(Some(now))) => *vouching == now,
+        _ => false,
+    }
+}
+
+/// Reads the file, and has history keep it if it changed. One that is being changed, held or unreadable is left
+/// for a later survey.
+fn examine(writer: &'static Writer, session: &Session, Watched { path, known }: &Watched) -> Result<()> {
+    let Some(_turn) = writer.files.turns.try_take(path) else { return Ok(()) };
+    let started = SystemTime::now();
+    let (None, Ok(found)) = (writer.files.holds.get(path), files::observe(path)) else { return Ok(()) };
+    let hash = found.as_ref().map(|found| found.content.hash);
+    let stat = found.as_ref().map(|found| found.stat).filter(|stat| has_settled(stat, started));
+    if known.is_none_or(|(known, _)| known != hash) {
+        let project = Checkout::holding(Path::new(&**path))
+            .map_or_else(|| session.workspace.clone(), |it| it.workspace())
+            .project_id;
+        let sighting =
+            Sighting::new(writer, &project, path, found.map(|found| (found.content, found.stat.mode)));
+        let keep = move |db: &Db| match history::last_hash(db, &sighting.path)? {
+            Some(last) if last != hash => sighting.record(db, writer, last).map(drop),
+            _ => Ok(()),
+        };
+        writer.store.defer(keep).wait()?;
+        history::prune_if_due(writer);
+    }
+    writer.play.saw(path, hash, stat);
+    Ok(())
+}
+
+/// Whether any change after `now` must show in the file's timestamps.
+fn has_settled(stat: &Stat, now: SystemTime) -> bool {
+    let changed = Duration::from_nanos(stat.changed_ns.try_into().unwrap_or(0));
+    UNIX_EPOCH + changed + if changed.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK } < now
+}

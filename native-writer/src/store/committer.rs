@@ -1,0 +1,172 @@
+//! Group commit: all that queued up during one commit goes into the next, each job under a savepoint.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rusqlite::ErrorCode;
+use shoal_wire::{Code, Refusal};
+use tokio::sync::oneshot;
+
+use super::{Db, Error, Result};
+use crate::failpoints;
+
+/// How long a deferred commit may wait for a later one's flush before it gets its own.
+const FLUSH_DELAY: Duration = Duration::from_millis(100);
+
+pub trait Job: Send {
+    fn run(&mut self, db: &Db) -> Result<()>;
+    fn answer(self: Box<Self>, verdict: std::result::Result<(), Refusal>);
+}
+
+type Repeatable = Arc<dyn Fn(&Db) -> Result<()> + Send + Sync>;
+
+pub enum Mode {
+    Flushed,
+    Deferred,
+    Insisted(Repeatable),
+    Read,
+}
+
+pub enum Message {
+    Job(Mode, Box<dyn Job>),
+    Close(oneshot::Sender<()>),
+}
+
+struct Committer {
+    db: Db,
+    /// Insisted jobs that storage has failed so far.
+    owed: Vec<Repeatable>,
+    /// Whether SQLite is set to flush each commit.
+    flushing: bool,
+    flush_due: Option<Instant>,
+}
+
+pub fn run(db: Db, messages: Receiver<Message>) {
+    let mut committer = Committer { db, owed: Vec::new(), flushing: true, flush_due: None };
+    let mut closed = None;
+    while closed.is_none() {
+        let first = match committer.flush_due {
+            Some(due) => messages.recv_timeout(due.saturating_duration_since(Instant::now())),
+            None => messages.recv().map_err(Into::into),
+        };
+        if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+            break;
+        }
+        let (mut writes, mut reads) = (Vec::new(), Vec::new());
+        for message in first.into_iter().chain(messages.try_iter()) {
+            match message {
+                Message::Job(Mode::Read, job) => reads.push(job),
+                Message::Job(mode, job) => writes.push((mode, job)),
+                Message::Close(done) => closed = Some(done),
+            }
+        }
+        let overdue = committer.flush_due.take_if(|due| *due <= Instant::now()).is_some();
+        let last_chance = closed.is_some() && !committer.owed.is_empty();
+        if overdue || last_chance || !writes.is_empty() {
+            committer.commit(writes, overdue);
+        }
+        for mut job in reads {
+            let verdict = job.run(&committer.db);
+            job.answer(verdict.map_err(Into::into));
+        }
+    }
+    // Closing checkpoints the log, which flushes it.
+    drop(committer);
+    drop(closed);
+}
+
+impl Committer {
+    fn commit(&mut self, mut jobs: Vec<(Mode, Box<dyn Job>)>, overdue: bool) {
+        let flush = overdue || jobs.iter().any(|(mode, _)| matches!(mode, Mode::Flushed));
+        match self.try_commit(&mut jobs, flush, overdue) {
+            Ok(verdicts) => {
+                self.owed.clear();
+                jobs.into_iter().zip(verdicts).for_each(|((_, job), verdict)| job.answer(verdict));
+            }
+            Err(error) => {
+                // It fails only if SQLite has rolled back already.
+                let _ = self.db.run("ROLLBACK", []);
+                let refusal = Refusal::from(error);
+                for (mode, job) in jobs {
+                    if let Mode::Insisted(again) = mode {
+                        self.owed.push(again);
+                    }
+                    job.answer(Err(refusal.clone()));
+                }
+            }
+        }
+    }
+
+    fn try_commit(
+        &mut self,
+        jobs: &mut [(Mode, Box<dyn Job>)],
+        flush: bool,
+        overdue: bool,
+    ) -> Result<Vec<std::result::Result<(), Refusal>>> {
+        self.set_flushing(flush && !failpoints::skips("store.flush"))?;
+        let db = &self.db;
+        let changes_before = db.0.total_changes();
+        db.run("BEGIN", [])?;
+        for job in &self.owed {
+            if let Err(refusal) = isolate(db, |db| job(db))? {
+                eprintln!("a record was dropped: {refusal}");
+            }
+        }
+        let verdicts =
+            jobs.iter_mut().map(|(_, job)| isolate(db, |db| job.run(db))).collect::<Result<Vec<_>>>()?;
+        // SQLite flushes only a commit that changes something, and a flushed job may vouch for a deferred one.
+        if flush && (overdue || self.flush_due.is_some()) {
+            let surely_changed =
+                verdicts.iter().all(|ok| ok.is_ok()) && db.0.total_changes() != changes_before;
+            if !surely_changed {
+                db.run("UPDATE writer SET flushes = flushes + 1", [])?;
+            }
+        }
+        failpoints::at("store.commit")
+            .map_err(|error| Refusal::new(Code::StorageError, error.to_string()))?;
+        db.run("COMMIT", [])?;
+        if flush {
+            self.flush_due = None;
+        } else if db.0.total_changes() != changes_before {
+            self.flush_due.get_or_insert_with(|| Instant::now() + FLUSH_DELAY);
+        }
+        Ok(verdicts)
+    }
+
+    fn set_flushing(&mut self, flushing: bool) -> Result<()> {
+        if self.flushing != flushing {
+            self.db.pragma(if flushing {
+                "PRAGMA synchronous = FULL"
+            } else {
+                "PRAGMA synchronous = NORMAL"
+            })?;
+            self.flushing = flushing;
+        }
+        Ok(())
+    }
+}
+
+/// The outer error ends the whole transaction; the inner one is the job's own.
+fn isolate(db: &Db, job: impl FnOnce(&Db) -> Result<()>) -> Result<std::result::Result<(), Refusal>> {
+    db.run("SAVEPOINT job", [])?;
+    let verdict = match job(db) {
+        Ok(()) => Ok(()),
+        Err(error) if db.0.is_autocommit() || is_storage_fault(&error) => return Err(error),
+        Err(error) => {
+            db.run("ROLLBACK TO job", [])?;
+            Err(error.into())
+        }
+    };
+    db.run("RELEASE job", [])?;
+    Ok(verdict)
+}
+
+fn is_storage_fault(error: &Error) -> bool {
+    use ErrorCode::{CannotOpen, DiskFull, OutOfMemory, ReadOnly, SystemIoFailure};
+    let Error::Sql(error) = error else { return false };
+    matches!(
+        error.sqlite_error_code(),
+        Some(DiskFull | SystemIoFailure | ReadOnly | CannotOpen | OutOfMemory)
+    )
+}
