@@ -16,6 +16,16 @@ pub(crate) struct Belief {
     pub foreign: Ranges,
     /// Others removed lines after its first read, where it was not looking.
     pub missed_removal: bool,
+    pub glimpse: Option<Glimpse>,
+}
+
+/// What the reader was shown of one version, where its belief differs from that version.
+#[derive(Clone)]
+pub(crate) struct Glimpse {
+    pub text: Text,
+    pub shown: Ranges,
+    /// The part of `shown` that the reader had not seen before.
+    pub new: Ranges,
 }
 
 impl Belief {
@@ -25,6 +35,7 @@ impl Belief {
             shown: Ranges::default(),
             foreign: Ranges::default(),
             missed_removal: false,
+            glimpse: None,
         }
     }
 
@@ -34,11 +45,20 @@ impl Belief {
 
     /// The reader was shown these bytes of a version, with line numbers.
     pub fn show(&mut self, version: &DiffsTo, windows: &Ranges) {
+        let earlier = self.glimpse.take().filter(|glimpse| glimpse.text == version.text);
+        let diff = (self.text != version.text).then(|| version.since(&self.text));
         self.learn(version, windows, true);
+        if let Some(diff) = diff.filter(|_| self.text != version.text) {
+            let (shown, new) = earlier.map(|glimpse| (glimpse.shown, glimpse.new)).unwrap_or_default();
+            let changed: Ranges = diff.hunks.iter().map(|hunk| diff.new.bytes(&hunk.new)).collect();
+            let new = new.with(&changed.without(&changed.without(windows)));
+            self.glimpse = Some(Glimpse { text: version.text.clone(), shown: shown.with(windows), new });
+        }
     }
 
     /// The reader changed these places, which it knew, of a version.
     pub fn change(&mut self, version: &DiffsTo, places: &Ranges, rewrite: &Rewrite) {
+        self.glimpse = None;
         let anchors = self.learn(version, places, false);
         let shift = if self.text == rewrite.before {
             self.text = rewrite.after.clone();
@@ -86,7 +106,7 @@ impl Belief {
         let text = if bytes == version.text.as_bytes() { version.text.clone() } else { Text::derived(bytes) };
         let shown: Ranges = shown.into_iter().collect();
         let foreign = foreign.into_iter().collect::<Ranges>().without(&shown);
-        *self = Self { text, shown, foreign, missed_removal };
+        *self = Self { text, shown, foreign, missed_removal, glimpse: None };
         anchors
     }
 }
@@ -156,8 +176,7 @@ impl Patchwork<'_> {
     fn is_in_sight(&self, Hunk { old, new }: &Hunk) -> bool {
         let total = self.diff.new.len();
         let around = new.start.saturating_sub(1)..total.min(new.end + 1);
-        let covered =
-            |lines: &Span| self.windows.holding(lines.start).is_some_and(|own| own.end >= lines.end);
+        let covered = |lines: &Span| self.windows.covers(lines);
         let bounded = self.numbered || (new.start > 0 && new.end < total);
         (bounded && covered(&around)) || (old.len() <= new.len() && covered(new))
     }

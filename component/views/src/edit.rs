@@ -106,14 +106,22 @@ impl Edit<'_> {
             return None;
         }
         let diff = self.current.since(&self.belief.text);
-        let (mut places, mut causes) = (Vec::new(), Vec::new());
+        let (mut places, mut causes, mut moved) = (Vec::new(), Vec::new(), false);
         for span in shown.iter().take(PLACES_MAX) {
             let lines = diff.old.holding(span);
             let start = diff.new_line(lines.start);
             places.push(start..diff.new_line(lines.end - 1).max(start) + 1);
             for region in self.obstacles(&diff, span) {
                 causes.extend(diff.hunks_of(region).iter().map(|hunk| hunk.new.clone()));
+                moved |= region.moved;
             }
+        }
+        // Text seen in this very version needs no alignment, though a move may yet have changed its meaning.
+        if let ([_], [found], Some(glimpse)) = (shown.as_slice(), self.found.as_slice(), &self.belief.glimpse)
+            && glimpse.text == self.current.text
+            && if moved { &glimpse.new } else { &glimpse.shown }.covers(found)
+        {
+            return None;
         }
         let found: Vec<Span> =
             self.found.iter().take(PLACES_MAX).map(|span| diff.new.holding(span)).collect();

@@ -56,8 +56,8 @@ impl Ranges {
         !self.within(span).is_empty()
     }
 
-    pub fn holding(&self, at: usize) -> Option<&Span> {
-        self.within(&(at..at + 1)).first()
+    pub fn covers(&self, span: &Span) -> bool {
+        self.within(&(span.start..span.start + 1)).first().is_some_and(|own| own.end >= span.end)
     }
 
     pub fn with(&self, other: &Self) -> Self {

@@ -94,6 +94,7 @@ impl View {
         let mut rest = size_of::<Self>() + self.trail.weight();
         for knowledge in std::iter::once(&self.known).chain(&self.next) {
             texts.push(knowledge.belief.text.clone());
+            texts.extend(knowledge.belief.glimpse.iter().map(|glimpse| glimpse.text.clone()));
             texts.extend(knowledge.readings().map(|reading| reading.text.clone()));
             rest += knowledge.belief.shown.weight() + knowledge.belief.foreign.weight();
             rest += knowledge.readings().map(Reading::weight).sum::<usize>();

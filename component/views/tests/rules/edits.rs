@@ -113,6 +113,16 @@ fn a_tie_between_alignments_conflicts() {
 }
 
 #[test]
+fn a_change_to_one_of_two_equal_lines_conflicts_when_another_removed_either() {
+    let mut c = Checkout::read_by_a("top\nstep()\nstep()\nend\n");
+    c.save("top\nstep()\nend\n");
+    conflict(c.write("A", "top\nstep(1)\nstep()\nend\n"));
+    let mut c = Checkout::read_by_a("top\nstep()\nstep()\nend\n");
+    c.save("top\nstep()\nend\n");
+    conflict(c.edit("A", "top\nstep()", "top\nstep(1)"));
+}
+
+#[test]
 fn text_that_was_not_shown_need_only_be_unique_in_the_file() {
     let mut c = Checkout::new(&numbered(40));
     c.window("A", 1, 3);
