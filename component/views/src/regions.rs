@@ -131,28 +131,24 @@ fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize) -> bool {
     shared.count() >= enough
 }
 
-/// Each moved line that occurs once in each text, with the hunks that remove and add it.
+/// Each moved line that occurs once in the new text, with a hunk that removes it and the one that adds it.
+/// The old text may have it more often: a belief holds a line at each place where it was seen.
 pub(crate) fn moves(diff: &Diff) -> Vec<(&[u8], usize, usize)> {
     let numbered = || diff.hunks.iter().enumerate();
-    let mut removed_by: Map<&[u8], usize> = Map::default();
-    for (index, Hunk { old, .. }) in numbered() {
-        removed_by.extend(diff.old.each(old).filter(|line| is_wordy(line)).map(|line| (line, index)));
-    }
-    let mut found: Map<&[u8], ((usize, usize), usize)> = Map::default();
+    let mut added_by: Map<&[u8], usize> = Map::default();
     for (index, Hunk { new, .. }) in numbered() {
-        found
-            .extend(diff.new.each(new).filter_map(|line| Some((line, ((*removed_by.get(line)?, index), 0)))));
+        added_by.extend(diff.new.each(new).filter(|line| is_wordy(line)).map(|line| (line, index)));
+    }
+    let mut found = Vec::new();
+    for (index, Hunk { old, .. }) in numbered() {
+        found.extend(diff.old.each(old).filter_map(|line| Some((line, index, *added_by.get(line)?))));
     }
     if !found.is_empty() {
-        for line in diff.old.all().chain(diff.new.all()) {
-            if let Some((_, count)) = found.get_mut(line) {
-                *count += 1;
-            }
+        let mut counts: Map<&[u8], usize> = found.iter().map(|&(line, ..)| (line, 0)).collect();
+        for line in diff.new.all() {
+            counts.entry(line).and_modify(|count| *count += 1);
         }
+        found.retain(|(line, ..)| counts.get(line) == Some(&1));
     }
     found
-        .into_iter()
-        .filter(|(_, (_, count))| *count == 2)
-        .map(|(line, ((from, to), _))| (line, from, to))
-        .collect()
 }

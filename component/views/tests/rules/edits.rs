@@ -106,6 +106,17 @@ fn a_body_that_moved_to_a_new_function_conflicts() {
 }
 
 #[test]
+fn a_move_across_the_place_conflicts_even_if_that_line_was_seen_at_two_places() {
+    let mut c = Checkout::read_by_a(&numbered(20));
+    c.replace("line 2.\n", "");
+    c.replace("line 10.\n", "line 2.\nline 10.\n");
+    c.window("A", 9, 3);
+    c.replace("line 2.\n", "");
+    c.replace("line 18.\n", "line 2.\nline 18.\n");
+    conflict(c.edit("A", "line 11.", "mine"));
+}
+
+#[test]
 fn a_tie_between_alignments_conflicts() {
     let mut c = Checkout::read_by_a("top\nrun()\n}\nend\n");
     c.save("top\nother()\n}\nrun()\nend\n");
