@@ -1,1 +1,17 @@
+//! Shoal's client logic, free of I/O.
+//!
+//! A [`Client`] is told what happened and then polled for effects, as `wit/runtime.wit` describes. Work
+//! that needs the writer is ordinary `async` code, which runs only inside [`Client::poll`].
 
+pub mod api;
+
+mod client;
+mod commands;
+mod failure;
+mod files;
+mod quote;
+mod runtime;
+mod sessions;
+mod shell;
+
+pub use client::Client;

@@ -1,0 +1,122 @@
+//! One instance's state, and the `runtime` interface that drives it.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::rc::Rc;
+
+use shoal_wire::Call;
+use shoal_wire::handshake::Stopping;
+
+use crate::api::runtime::{Effect, Failure, IfAbsent, Instant, Options, Ticket};
+use crate::failure::{Result, to_failure};
+use crate::files::Files;
+use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
+use crate::sessions::Sessions;
+
+/// A cheap handle. Each module adds the methods of its own interface.
+#[derive(Clone)]
+pub struct Client(Rc<State>);
+
+pub struct State {
+    pub(crate) options: Options,
+    pub(crate) effects: Effects,
+    pub(crate) clock: Clock,
+    pub(crate) tasks: Tasks,
+    pub(crate) link: Link,
+    pub(crate) sessions: Sessions,
+    pub(crate) files: Files,
+    /// Shoal's own directories.
+    pub(crate) reserved: RefCell<Vec<String>>,
+    pub(crate) shutting_down: Cell<bool>,
+}
+
+impl Deref for Client {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl Client {
+    pub fn new(options: Options) -> Self {
+        let (effects, clock) = (Effects::default(), Clock::default());
+        Self(Rc::new(State {
+            options,
+            tasks: Tasks::new(effects.clone()),
+            link: Link::new(effects.clone(), clock.clone()),
+            effects,
+            clock,
+            sessions: Sessions::default(),
+            files: Files::default(),
+            reserved: RefCell::default(),
+            shutting_down: Cell::new(false),
+        }))
+    }
+
+    pub fn poll(&self, now: Instant) -> Vec<Effect> {
+        self.clock.advance(now);
+        self.tasks.run();
+        let mut effects = self.effects.take();
+        effects.extend(self.clock.next_request().map(Effect::WakeAt));
+        effects
+    }
+
+    pub fn handle_reserved(&self, directories: Vec<String>) {
+        self.reserved.replace(directories);
+    }
+
+    pub fn handle_connected(&self) {
+        self.link.handle_connected();
+    }
+
+    pub fn handle_bytes(&self, bytes: &[u8]) {
+        for pushed in self.link.handle_bytes(bytes) {
+            self.handle_push(&pushed);
+        }
+    }
+
+    fn handle_push(&self, pushed: &Pushed) {
+        if pushed.read::<Stopping>().is_some() {
+            self.sessions.expect_stop();
+        }
+    }
+
+    pub fn handle_closed(&self, cause: String) {
+        self.link.handle_closed(cause);
+    }
+
+    pub fn cancel(&self, ticket: Ticket) {
+        self.tasks.cancel(ticket);
+    }
+
+    pub fn shut_down(&self) -> Ticket {
+        self.shutting_down.set(true);
+        self.start(async |client, _| {
+            client.files.drained().await;
+            client.close_all().await;
+            client.link.disconnect("this process is shutting down".into());
+            Ok(())
+        })
+    }
+
+    pub fn take<T: 'static>(&self, ticket: Ticket) -> Result<T, Failure> {
+        self.tasks.take(ticket).map_err(to_failure)
+    }
+
+    pub(crate) fn start<T: 'static>(&self, work: impl AsyncFnOnce(Self, Cancel) -> Result<T> + 'static) -> Ticket {
+        let client = self.clone();
+        self.tasks.start(async move |cancel| work(client, cancel).await)
+    }
+
+    pub(crate) fn spawn(&self, work: impl AsyncFnOnce(Self) + 'static) {
+        let client = self.clone();
+        self.tasks.spawn(async move { work(client).await });
+    }
+
+    /// Makes a call that belongs to no session, starting the writer if need be.
+    pub(crate) async fn call<C: Call>(&self, call: &C) -> Result<Answer<C::Reply>, CallError> {
+        self.link.ready(IfAbsent::Start).await?;
+        self.link.exchange(call, &[]).await
+    }
+}

@@ -1,0 +1,79 @@
+//! `shoal status`.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+use shoal_wire::handshake::Welcome;
+use shoal_wire::sessions::{DescribeProject, Project, SessionInfo, SessionState};
+
+use super::paint::{Ink, json, paint, word};
+use crate::api::commands::{Invocation, Style};
+use crate::api::runtime::{IfAbsent, Ticket};
+use crate::{Client, quote};
+
+const UNPROTECTED: &str = "Shells, editors and dsh sessions without the plugin write around Shoal. Its state is \
+                           hidden only from commands in dsh's bubblewrap sandbox, and not from root.";
+
+#[derive(Serialize)]
+struct Status {
+    #[serde(flatten)]
+    project: Project,
+    writer: Welcome,
+    unprotected: &'static str,
+}
+
+impl Client {
+    pub fn status(&self, invocation: Invocation) -> Ticket {
+        self.start(async move |client, _| {
+            let writer = client.link.ready(IfAbsent::Start).await?;
+            let project = client.call(&DescribeProject { directory: invocation.directory }).await?.reply;
+            let status = Status { project, writer, unprotected: UNPROTECTED };
+            Ok(match invocation.style {
+                Style::Json => json(&status),
+                style => status.render(style),
+            })
+        })
+    }
+}
+
+impl Status {
+    fn render(&self, style: Style) -> String {
+        let Self { project, writer, .. } = self;
+        let heading = |text| paint(style, Ink::Heading, text);
+        let live = project.sessions.iter().filter(|session| session.state != SessionState::Offline).count();
+        let protection = match live {
+            0 => paint(style, Ink::Notable, "no session is running with Shoal here"),
+            1 => paint(style, Ink::Good, "on, for 1 session"),
+            _ => paint(style, Ink::Good, &format!("on, for {live} sessions")),
+        };
+        let mut text = String::new();
+        let _ = writeln!(text, "{}     {}", heading("Project"), quote::inline(&project.workspace.root));
+        let _ = writeln!(text, "{}  {protection}", heading("Protection"));
+        let _ = writeln!(text, "{}      {}, pid {}", heading("Writer"), quote::inline(&writer.version), writer.pid);
+        if !project.sessions.is_empty() {
+            let _ = writeln!(text, "\n{}", heading("Sessions"));
+        }
+        for session in &project.sessions {
+            let _ = writeln!(text, "  {}", self.session_line(session, style));
+        }
+        let _ = writeln!(text, "\n{}", paint(style, Ink::Faint, self.unprotected));
+        text
+    }
+
+    fn session_line(&self, session: &SessionInfo, style: Style) -> String {
+        let ink = match session.state {
+            SessionState::Running | SessionState::Waking => Ink::Good,
+            SessionState::Waiting => Ink::Notable,
+            _ => Ink::Faint,
+        };
+        let state = paint(style, ink, &format!("{:8}", word(&session.state)));
+        let mut parts = vec![state, quote::inline(&session.id)];
+        parts.extend(session.title.as_deref().map(quote::label));
+        parts.extend(session.last_turn.map(|end| format!("last turn {}", word(&end))));
+        parts.extend(session.parent.as_deref().map(|parent| format!("subagent of {}", quote::inline(parent))));
+        if session.workspace != self.project.workspace {
+            parts.push(format!("in {}", quote::inline(&session.workspace.root)));
+        }
+        parts.join("  ")
+    }
+}

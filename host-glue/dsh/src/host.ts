@@ -1,0 +1,127 @@
+// The parts of dsh that Shoal uses. dsh ships no types for this version, so the tests pin them against it.
+
+export interface TextBlock {
+  type: 'text';
+  text: string;
+}
+
+export interface Message {
+  id: string;
+  role: 'user';
+  content: TextBlock[];
+  source: { kind: string; [field: string]: unknown };
+}
+
+interface EventData {
+  'assistant/message': object;
+  'approval/asked': object;
+  'approval/decided': object;
+  'session/title': { title: string };
+  'tool/call': { callId: string; name: string };
+  'tool/result': { message: { content: TextBlock[] }; error?: { code: string } };
+  'turn/end': { reason: { kind: string } };
+  'user/message': Message;
+}
+
+export type SurfaceOp = 'append' | { op: 'replace'; startSeq: number; endSeq: number };
+
+export type SessionEvent = {
+  [Type in keyof EventData]: {
+    type: Type;
+    seq: number;
+    data: EventData[Type];
+    surfaceOp?: SurfaceOp;
+    sourceEventSeqs?: number[];
+  };
+}[keyof EventData];
+
+export interface Session {
+  id: string;
+  seq: number;
+  header: { cwd?: string; createdAt: number; parentSession?: string; origin?: string };
+  /** The events that make up the model's context. */
+  surface: { nodes: readonly number[]; replaceGeneration: number };
+  eventAt(seq: number): SessionEvent | undefined;
+  ownEvents(): readonly SessionEvent[];
+  isOwnSeq(seq: number): boolean;
+  append(type: string, data: object, options: { surfaceOp: SurfaceOp; sourceEventSeqs: number[] }): void;
+}
+
+export interface Agent {
+  id: string;
+  session: Session;
+  status: 'idle' | 'running';
+}
+
+export interface Execution {
+  callId: string;
+  rootCallId: string;
+  name: string;
+  arguments: Record<string, unknown>;
+  agent?: Agent;
+  /** Set when a program made the call. */
+  parent?: unknown;
+  signal: AbortSignal;
+}
+
+export interface ToolResult {
+  isError: boolean;
+  content: TextBlock[];
+  value?: unknown;
+}
+
+export interface ResultDecision {
+  kind: 'accept' | 'block';
+  content?: TextBlock[];
+  value?: unknown;
+  additionalContexts?: Message[];
+}
+
+export interface FileTarget {
+  /** The real path. */
+  targetKey: string;
+  displayPath: string;
+}
+
+export interface SandboxPolicy {
+  mode: 'read-only' | 'workspace-write' | 'danger-full-access';
+  workspaceRoot: string;
+  sessionId?: string;
+}
+
+export interface Sandbox {
+  confine(argv: string[], policy: SandboxPolicy, signal?: AbortSignal): Promise<{ argv: string[] }>;
+}
+
+type Next<Result> = () => Promise<Result>;
+
+export interface Events {
+  'agent/created'(event: { agent: Agent }): Promise<void>;
+  'agent/disposed'(event: { agent: Agent }): void;
+  'agent/status'(event: { agent: Agent; status: Agent['status'] }): void;
+  'fs/edit-intent'(target: FileTarget, actor: Execution | undefined, next: Next<unknown>): unknown;
+  'fs/observed'(target: FileTarget, seen: { kind: 'present' | 'absent' }, actor?: Execution): void;
+  'session/event'(session: Session, event: SessionEvent): void;
+  'tools/execute'(exec: Execution, next: Next<ToolResult>): Promise<ToolResult>;
+  'tools/post-execute'(exec: Execution, result: ToolResult, next: Next<ResultDecision>): Promise<ResultDecision>;
+  'tools/result'(exec: Execution, result: ToolResult): void;
+  'user-questions/request'(request: { agent?: Agent }, next: Next<unknown>): Promise<unknown>;
+}
+
+export interface Services {
+  fs: { resolve(path: string, options?: { cwd?: string }): Promise<FileTarget> };
+  sandbox: Sandbox;
+  sandboxPolicy: { resolve(request?: { session?: Session }): SandboxPolicy };
+  sessionTitle: { get(session: Session): { title: string } | undefined };
+  workingDirectory: { get(session: Session): string };
+}
+
+export interface Context extends Services {
+  logger: { warn(message: unknown): void };
+  on<Name extends keyof Events>(name: Name, listener: Events[Name], options?: { prepend: true }): void;
+  get<Name extends keyof Services>(name: Name): Services[Name] | undefined;
+  inject(names: (keyof Services)[], apply: (ctx: Context) => void): void;
+  provide(name: string, service: object): void;
+  plugin(plugin: object, config: object): PromiseLike<unknown>;
+  effect(begin: () => () => unknown): void;
+}
