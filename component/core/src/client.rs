@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 
+use futures::channel::oneshot;
 use shoal_wire::Call;
 use shoal_wire::handshake::Stopping;
 
@@ -12,6 +13,8 @@ use crate::failure::{Result, to_failure};
 use crate::files::Files;
 use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
 use crate::sessions::Sessions;
+
+const BRIEF_MS: u64 = 5_000;
 
 /// A cheap handle. Each module adds the methods of its own interface.
 #[derive(Clone)]
@@ -27,6 +30,7 @@ pub struct State {
     pub(crate) files: Files,
     /// Shoal's own directories.
     pub(crate) reserved: RefCell<Vec<String>>,
+    pub(crate) commands_run: Cell<u64>,
     pub(crate) shutting_down: Cell<bool>,
 }
 
@@ -50,6 +54,7 @@ impl Client {
             sessions: Sessions::default(),
             files: Files::default(),
             reserved: RefCell::default(),
+            commands_run: Cell::new(0),
             shutting_down: Cell::new(false),
         }))
     }
@@ -104,7 +109,10 @@ impl Client {
         self.tasks.take(ticket).map_err(to_failure)
     }
 
-    pub(crate) fn start<T: 'static>(&self, work: impl AsyncFnOnce(Self, Cancel) -> Result<T> + 'static) -> Ticket {
+    pub(crate) fn start<T: 'static>(
+        &self,
+        work: impl AsyncFnOnce(Self, Cancel) -> Result<T> + 'static,
+    ) -> Ticket {
         let client = self.clone();
         self.tasks.start(async move |cancel| work(client, cancel).await)
     }
@@ -112,6 +120,13 @@ impl Client {
     pub(crate) fn spawn(&self, work: impl AsyncFnOnce(Self) + 'static) {
         let client = self.clone();
         self.tasks.spawn(async move { work(client).await });
+    }
+
+    /// Waits a short time for work that a step or a command can do without. The work itself goes on.
+    pub(crate) async fn briefly<T: 'static>(&self, work: impl AsyncFnOnce(Self) -> T + 'static) -> Option<T> {
+        let (done, result) = oneshot::channel();
+        self.spawn(async move |client| drop(done.send(work(client).await)));
+        self.clock.within(BRIEF_MS, result).await?.ok()
     }
 
     /// Makes a call that belongs to no session, starting the writer if need be.

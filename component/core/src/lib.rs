@@ -5,13 +5,19 @@
 
 pub mod api;
 
+mod claims;
 mod client;
 mod commands;
 mod failure;
 mod files;
+mod history;
+mod paths;
 mod quote;
 mod runtime;
 mod sessions;
+mod settings;
 mod shell;
+mod steps;
+mod tools;
 
 pub use client::Client;

@@ -1,8 +1,11 @@
 //! Makes text that an agent chose safe to put inside a line of ours, in a prompt or on a terminal.
 
+use std::path::Path;
+
 use shoal_wire::sessions::Author;
 
 const LABEL_CHARS_MAX: usize = 120;
+const LIST_ITEMS_MAX: usize = 10;
 
 /// The text on one line, with every control and invisible character spelled out.
 pub fn inline(text: &str) -> String {
@@ -23,6 +26,22 @@ pub fn label(text: &str) -> String {
         None => format!("\"{}\"", text.escape_debug()),
     }
     .replace("\\'", "'")
+}
+
+/// A path, from `directory` if it lies below it.
+pub fn path_from(directory: &str, path: &str) -> String {
+    match Path::new(path).strip_prefix(directory).ok().and_then(Path::to_str) {
+        Some("") => ".".into(),
+        below => inline(below.unwrap_or(path)),
+    }
+}
+
+/// The first few items, and how many more there are.
+pub fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items.by_ref().take(LIST_ITEMS_MAX).collect();
+    shown.extend(Some(items.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")));
+    shown.join(separator)
 }
 
 pub fn author(author: &Author) -> String {

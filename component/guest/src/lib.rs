@@ -4,9 +4,10 @@
 use std::cell::OnceCell;
 
 use shoal_core::Client;
+use shoal_core::api::commands::Invocation;
 use shoal_core::api::runtime::{Failure, Ticket};
 use shoal_core::api::sessions::Call;
-use shoal_core::api::{commands, files, runtime, sessions, shell};
+use shoal_core::api::{commands, files, runtime, sessions, shell, steps, tools};
 
 struct Component;
 
@@ -23,6 +24,10 @@ fn client() -> Client {
 impl runtime::Guest for Component {
     fn start(options: runtime::Options) {
         assert!(CLIENT.with(|client| client.set(Client::new(options)).is_ok()), "`start` is called once");
+    }
+
+    fn read_settings(json: String) -> Result<runtime::Settings, Failure> {
+        client().read_settings(&json)
     }
 
     fn poll(now: runtime::Instant) -> Vec<runtime::Effect> {
@@ -113,7 +118,13 @@ impl files::Guest for Component {
         client().model_answered(&session, intact);
     }
 
-    fn mutate(call: Call, target: files::Target, change: files::Change, basis: files::Basis, extent: files::Extent) -> Ticket {
+    fn mutate(
+        call: Call,
+        target: files::Target,
+        change: files::Change,
+        basis: files::Basis,
+        extent: files::Extent,
+    ) -> Ticket {
         client().mutate(call, target, change, basis, extent)
     }
 
@@ -126,15 +137,99 @@ impl files::Guest for Component {
     }
 }
 
+impl tools::Guest for Component {
+    fn catalog() -> Vec<tools::Tool> {
+        client().catalog()
+    }
+
+    fn paths_in(tool: String, arguments: String) -> Result<Vec<String>, Failure> {
+        client().paths_in(&tool, &arguments)
+    }
+
+    fn run(call: Call, tool: String, arguments: String, places: Vec<tools::Place>) -> Ticket {
+        client().run_tool(call, tool, arguments, places)
+    }
+}
+
+impl steps::Guest for Component {
+    fn prepare(session: String) -> Ticket {
+        client().prepare(session)
+    }
+
+    fn account_for(session: String, position: u64, tool: String) -> Ticket {
+        client().account_for(session, position, tool)
+    }
+}
+
 impl shell::Guest for Component {
-    fn mounts(writable_root: Option<String>) -> Vec<shell::Mount> {
-        client().mounts(writable_root.as_deref())
+    fn mounts(session: Option<String>, writable_root: Option<String>) -> Ticket {
+        client().mounts(session, writable_root)
+    }
+
+    fn take_mounts(ticket: Ticket) -> Result<Vec<shell::Mount>, Failure> {
+        client().take(ticket)
+    }
+
+    fn writes_around(tool: String) -> bool {
+        client().writes_around(&tool)
+    }
+
+    fn check_strict_tool(tool: String, shadowed: bool) -> Result<(), Failure> {
+        client().check_strict_tool(&tool, shadowed)
+    }
+
+    fn check_strict_plugins(modules: Vec<String>) -> Result<(), Failure> {
+        client().check_strict_plugins(&modules)
+    }
+
+    fn review_command(session: String, command: String, directory: String) -> Ticket {
+        client().review_command(session, command, directory)
+    }
+
+    fn begin_command(call: Call, command: Option<String>) -> Ticket {
+        client().begin_command(call, command)
+    }
+
+    fn end_command(call: Call, goes_on: bool) -> Ticket {
+        client().end_command(call, goes_on)
+    }
+
+    fn end_job(call: Call) {
+        client().end_job(call);
     }
 }
 
 impl commands::Guest for Component {
-    fn status(invocation: commands::Invocation) -> Ticket {
+    fn status(invocation: Invocation) -> Ticket {
         client().status(invocation)
+    }
+
+    fn log(invocation: Invocation, query: commands::LogQuery) -> Ticket {
+        client().log(invocation, query)
+    }
+
+    fn diff(invocation: Invocation, subject: commands::DiffSubject, for_terminal: bool) -> Ticket {
+        client().diff(invocation, subject, for_terminal)
+    }
+
+    fn restore(invocation: Invocation, request: commands::RestoreRequest) -> Ticket {
+        client().restore(invocation, request)
+    }
+
+    fn undo(invocation: Invocation, session: String) -> Ticket {
+        client().undo(invocation, session)
+    }
+
+    fn release(invocation: Invocation, holder: commands::Holder) -> Ticket {
+        client().release(invocation, holder)
+    }
+
+    fn recover(invocation: Invocation, path: Option<String>, choice: Option<commands::Choice>) -> Ticket {
+        client().recover(invocation, path, choice)
+    }
+
+    fn forget(invocation: Invocation, path: String) -> Ticket {
+        client().forget(invocation, path)
     }
 
     fn stop() -> Ticket {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::call;
+use crate::{Push, call};
 
 /// Rises when a change would confuse the other end.
 pub const PROTOCOL: u32 = 1;
@@ -51,3 +51,11 @@ pub struct Welcome {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stop {}
 call!(Stop, "stop", ());
+
+/// The writer is exiting because it was asked to, so clients restart it only when they have work for it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stopping {}
+
+impl Push for Stopping {
+    const TOPIC: &'static str = "stopping";
+}

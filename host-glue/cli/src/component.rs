@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use wasmtime::Result;
 use wasmtime::component::{Component, Linker};
+use wasmtime::error::Context;
 use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder};
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "shoal" });
@@ -18,7 +19,6 @@ pub fn instantiate(programs: &Path) -> Result<(Instance, Shoal)> {
     let path = programs.join("shoal.cwasm");
     // SAFETY: the file is part of the installation, so it is trusted as this program is.
     let component = unsafe { Component::deserialize_file(&engine, &path) }
-        .map_err(anyhow::Error::from)
         .with_context(|| format!("cannot load {}; install Shoal again", path.display()))?;
 
     // Rust's standard library imports parts of WASI. All but the seed of its hash tables trap.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
 use shoal_wire::handshake::Started;
+use wasmtime::error::Context;
+use wasmtime::{Result, bail};
 
 pub struct Connection {
     state_dir: PathBuf,
@@ -24,11 +25,12 @@ impl Connection {
         Self::open().or_else(|_| {
             let writer = programs.join("shoal-writer");
             let output = Command::new(&writer).arg("start").output();
-            let output = output.with_context(|| format!("cannot run {}; install Shoal again", writer.display()))?;
+            let output =
+                output.with_context(|| format!("cannot run {}; install Shoal again", writer.display()))?;
             let started: Started = serde_json::from_slice(&output.stdout)
                 .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())?;
             if let Some(failure) = started.failure {
-                bail!(failure);
+                bail!("{failure}");
             }
             Self::open()
         })

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
 use rustix::fs::Mode;
+use wasmtime::error::Context;
+use wasmtime::{Result, format_err};
 
 use crate::component::api::runtime::{self, Effect, IfAbsent, Options, Ticket};
 use crate::component::{Instance, Shoal, instantiate};
@@ -40,7 +41,7 @@ impl Driver {
     pub fn text(&mut self, ticket: Ticket) -> Result<String> {
         self.finish(ticket)?;
         let result = self.api.shoal_client_runtime().call_take_text(&mut self.store, ticket)?;
-        result.map_err(|failure| anyhow!(failure.message))
+        result.map_err(|failure| format_err!("{}", failure.message))
     }
 
     fn finish(&mut self, ticket: Ticket) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The `shoal` command: reads its arguments, runs the component, and prints what that says.
 
+mod arguments;
 mod component;
 mod connection;
 mod driver;
@@ -7,71 +8,70 @@ mod driver;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use clap::{Args, Parser, Subcommand};
+use clap::Parser;
+use wasmtime::{Result, format_err};
 
-use component::api::commands::{Invocation, Style};
+use arguments::{Arguments, Command, Decision, Listing};
+use component::api::commands::{Choice, DiffSubject, Holder, Invocation, LogQuery, RestoreRequest, Style};
 use driver::Driver;
 
-/// Lets many coding agents work in one checkout.
-///
-/// Commands act on the project of the current directory. SHOAL_HOME names the state directory.
-#[derive(Parser)]
-#[command(version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
+fn invocation(listing: Listing) -> Result<Invocation> {
+    let directory = std::env::current_dir()?.into_os_string().into_string();
+    let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    Ok(Invocation {
+        directory: directory.map_err(|path| format_err!("the current directory, {path:?}, is not UTF-8"))?,
+        style: match (listing.json, colour) {
+            (true, _) => Style::Json,
+            (false, true) => Style::Colour,
+            (false, false) => Style::Plain,
+        },
+    })
 }
 
-#[derive(Subcommand)]
-enum Command {
-    /// Show whether protection is on, and who is working here
-    Status(Listing),
-    /// Have the writer finish its work and exit; the next change starts it again
-    Stop,
-}
-
-#[derive(Args, Default)]
-struct Listing {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Listing {
-    fn invocation(&self) -> Result<Invocation> {
-        let directory = std::env::current_dir()?.into_os_string().into_string();
-        let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        Ok(Invocation {
-            directory: directory.map_err(|path| anyhow!("the current directory, {path:?}, is not UTF-8"))?,
-            style: match (self.json, colour) {
-                (true, _) => Style::Json,
-                (false, true) => Style::Colour,
-                (false, false) => Style::Plain,
-            },
-        })
-    }
+fn choice(Decision { keep, before, intended }: Decision) -> Option<Choice> {
+    keep.then_some(Choice::Keep).or(before.then_some(Choice::Before)).or(intended.then_some(Choice::Intended))
 }
 
 fn run(command: Command) -> Result<()> {
     let mut driver = Driver::new()?;
     let (commands, store) = (driver.api.shoal_client_commands(), &mut driver.store);
+    let here = || invocation(Listing::default());
     let ticket = match command {
-        Command::Status(listing) => commands.call_status(store, &listing.invocation()?)?,
-        Command::Stop => commands.call_stop(store)?,
-    };
+        Command::Status(listing) => commands.call_status(store, &invocation(listing)?),
+        Command::Log { path, session, limit, listing } => {
+            commands.call_log(store, &invocation(listing)?, &LogQuery { path, session, limit })
+        }
+        Command::Diff { change, session } => {
+            let subject = change.map(DiffSubject::Change).or(session.map(DiffSubject::Session));
+            commands.call_diff(
+                store,
+                &here()?,
+                &subject.unwrap_or(DiffSubject::Newest),
+                io::stdout().is_terminal(),
+            )
+        }
+        Command::Restore { path, change, force, listing } => {
+            commands.call_restore(store, &invocation(listing)?, &RestoreRequest { path, change, force })
+        }
+        Command::Undo { session, listing } => commands.call_undo(store, &invocation(listing)?, &session),
+        Command::Release(holder) => {
+            let holder = holder.session.map(Holder::Session).or(holder.path.map(Holder::Path));
+            commands.call_release(store, &here()?, &holder.expect("clap requires one"))
+        }
+        Command::Recover { path, decision, listing } => {
+            commands.call_recover(store, &invocation(listing)?, path.as_deref(), choice(decision))
+        }
+        Command::Forget { path } => commands.call_forget(store, &here()?, &path),
+        Command::Stop => commands.call_stop(store),
+    }?;
     Ok(io::stdout().write_all(driver.text(ticket)?.as_bytes())?)
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("shoal: {error:#}");
-            ExitCode::FAILURE
-        }
+    let Err(error) = run(Arguments::parse().command) else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
     }
+    eprintln!("shoal: {error:#}");
+    ExitCode::FAILURE
 }

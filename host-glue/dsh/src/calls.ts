@@ -13,7 +13,12 @@ export interface ToolCall {
 }
 
 export function noticeMessage(text: string): Message {
-  return { id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source: { kind: 'shoal-notice' } };
+  return {
+    id: randomUUID(),
+    role: 'user',
+    content: [{ type: 'text', text }],
+    source: { kind: 'shoal-notice' },
+  };
 }
 
 function withNotes(decision: ResultDecision, result: ToolResult, { call, notes }: ToolCall): ResultDecision {
@@ -35,10 +40,14 @@ export class Calls {
     ctx.on('session/event', (session, event) => {
       if (event.type === 'turn/end') this.#positions.delete(session);
       if (event.type !== 'tool/call') return;
-      this.#positions.set(session, (this.#positions.get(session) ?? new Map()).set(event.data.callId, event.seq));
+      this.#positions.set(
+        session,
+        (this.#positions.get(session) ?? new Map()).set(event.data.callId, event.seq),
+      );
     });
     ctx.on('tools/execute', (exec, next) => {
-      if (exec.agent) this.#running.set(exec, { call: this.#identify(exec, exec.agent.session), exec, notes: [] });
+      if (exec.agent)
+        this.#running.set(exec, { call: this.#identify(exec, exec.agent.session), exec, notes: [] });
       return this.#context.run(exec, next);
     });
     ctx.on('tools/post-execute', async (exec, result, next) => {
@@ -65,6 +74,11 @@ export class Calls {
 
   #identify(exec: Execution, session: Session): Call {
     const position = this.#positions.get(session)?.get(exec.rootCallId) ?? session.seq;
-    return { session: session.id, position: BigInt(position), id: exec.callId, byProgram: exec.parent !== undefined };
+    return {
+      session: session.id,
+      position: BigInt(position),
+      id: exec.callId,
+      byProgram: exec.parent !== undefined,
+    };
   }
 }

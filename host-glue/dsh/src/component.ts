@@ -121,7 +121,9 @@ export class Component {
   }
 
   #replace(cause: unknown): Trapped {
-    const trapped = new Trapped(`Shoal's component failed and was restarted: ${this.#panic || String(cause)}`);
+    const trapped = new Trapped(
+      `Shoal's component failed and was restarted: ${this.#panic || String(cause)}`,
+    );
     this.warn(trapped);
     this.#panic = '';
     this.#disconnect();

@@ -52,7 +52,9 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
     const info = await fs.stat(target, signal);
     if (info?.type !== 'file' || info.size > bytesMax) return undefined;
     const bytes = await readFile(target.targetKey, { signal }).catch(() => undefined);
-    return bytes && component.call((api) => api.files.loaded(call, target.targetKey, bytes)) ? bytes : undefined;
+    return bytes && component.call((api) => api.files.loaded(call, target.targetKey, bytes))
+      ? bytes
+      : undefined;
   }
 
   async function readForCall(fs: SandboxedFileSystem, target: FileTarget, signal?: AbortSignal) {
@@ -62,7 +64,11 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
   }
 
   /** Turns the guard that another tool or plugin asked for into a basis. */
-  async function basisOf(fs: SandboxedFileSystem, call: Call, { target, intent, signal }: Request): Promise<Basis> {
+  async function basisOf(
+    fs: SandboxedFileSystem,
+    call: Call,
+    { target, intent, signal }: Request,
+  ): Promise<Basis> {
     if (!intent) return 'anything';
     if (intent.kind === 'createIfAbsent') return 'absence';
     const loaded = component.call((api) => api.files.hasLoaded(call, target.targetKey));
@@ -70,7 +76,10 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
     if (loaded && calls.current()?.exec.arguments['command'] !== 'insert') return 'view';
     if (!loaded) await load(fs, call, target, signal);
     if ((await fs.stat(target, signal))?.version === intent.version) return 'view';
-    throw new FsError(`cannot write "${target.displayPath}": file changed since it was read`, 'FS_STALE_VERSION');
+    throw new FsError(
+      `cannot write "${target.displayPath}": file changed since it was read`,
+      'FS_STALE_VERSION',
+    );
   }
 
   async function mutate(fs: SandboxedFileSystem, request: Request): Promise<Mutation & { version: string }> {
@@ -118,13 +127,30 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
       return text === undefined ? super.streamText(target, signal) : Readable.from([text]);
     }
 
-    async writeText(target: FileTarget, content: string, intent: Intent, signal?: AbortSignal, policy?: SandboxPolicy) {
+    async writeText(
+      target: FileTarget,
+      content: string,
+      intent: Intent,
+      signal?: AbortSignal,
+      policy?: SandboxPolicy,
+    ) {
       const change: Change = { tag: 'write', val: Buffer.from(content) };
       const { before, after, version } = await mutate(this, { target, change, intent, signal, policy });
-      return { operation: before === undefined ? 'create' : 'update', version, before: before ?? null, after };
+      return {
+        operation: before === undefined ? 'create' : 'update',
+        version,
+        before: before ?? null,
+        after,
+      };
     }
 
-    async editText(target: FileTarget, edit: Edit, intent: Intent, signal?: AbortSignal, policy?: SandboxPolicy) {
+    async editText(
+      target: FileTarget,
+      edit: Edit,
+      intent: Intent,
+      signal?: AbortSignal,
+      policy?: SandboxPolicy,
+    ) {
       const val = { oldText: edit.oldString, newText: edit.newString, everywhere: edit.replaceAll ?? false };
       const change: Change = { tag: 'edit', val };
       const { before, after, version } = await mutate(this, { target, change, intent, signal, policy });

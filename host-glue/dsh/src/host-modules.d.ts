@@ -13,7 +13,10 @@ declare module '@deepseek-ai/dsh-fs-sandbox' {
   export class SandboxedFileSystem {
     protected ctx: import('./host.ts').Context;
     resolve(path: string, options?: object): Promise<FileTarget>;
-    stat(target: FileTarget, signal?: AbortSignal): Promise<{ version: string; type: string; size: number } | undefined>;
+    stat(
+      target: FileTarget,
+      signal?: AbortSignal,
+    ): Promise<{ version: string; type: string; size: number } | undefined>;
     readText(target: FileTarget, signal?: AbortSignal): Promise<string>;
     streamText(target: FileTarget, signal?: AbortSignal): Promise<AsyncIterable<string>>;
     /** The sandbox's check of a write. It is internal to dsh. */

@@ -93,26 +93,73 @@ export interface Sandbox {
   confine(argv: string[], policy: SandboxPolicy, signal?: AbortSignal): Promise<{ argv: string[] }>;
 }
 
+export interface Tool {
+  name: string;
+  description: string;
+  parameters: object;
+  output: { schema: object; render(input: unknown, value: string): TextBlock[] };
+  execute(input: unknown, exec: Execution): Promise<string>;
+}
+
+export interface ApprovalRequest {
+  agent: Agent;
+  toolName: string;
+  callId: string;
+  reason: string;
+  signal: AbortSignal;
+}
+
+type Gate = { kind: 'allow' | 'ask' | 'cancel' } | { kind: 'deny'; reason: string };
+
+type StepDecision = { kind: 'reject' } | { kind: 'enter'; messages: Message[] };
+
 type Next<Result> = () => Promise<Result>;
 
 export interface Events {
   'agent/created'(event: { agent: Agent }): Promise<void>;
   'agent/disposed'(event: { agent: Agent }): void;
+  'agent/pre-step'(
+    event: { agent: Agent; step: number; signal: AbortSignal },
+    next: Next<StepDecision>,
+  ): Promise<StepDecision>;
   'agent/status'(event: { agent: Agent; status: Agent['status'] }): void;
   'fs/edit-intent'(target: FileTarget, actor: Execution | undefined, next: Next<unknown>): unknown;
   'fs/observed'(target: FileTarget, seen: { kind: 'present' | 'absent' }, actor?: Execution): void;
   'session/event'(session: Session, event: SessionEvent): void;
   'tools/execute'(exec: Execution, next: Next<ToolResult>): Promise<ToolResult>;
-  'tools/post-execute'(exec: Execution, result: ToolResult, next: Next<ResultDecision>): Promise<ResultDecision>;
+  'tools/post-execute'(
+    exec: Execution,
+    result: ToolResult,
+    next: Next<ResultDecision>,
+  ): Promise<ResultDecision>;
+  'tools/pre-execute'(exec: Execution, next: Next<Gate>): Promise<Gate>;
   'tools/result'(exec: Execution, result: ToolResult): void;
   'user-questions/request'(request: { agent?: Agent }, next: Next<unknown>): Promise<unknown>;
 }
 
 export interface Services {
-  fs: { resolve(path: string, options?: { cwd?: string }): Promise<FileTarget> };
+  approval: {
+    request(request: ApprovalRequest): Promise<'allowed-once' | 'rejected' | 'cancelled' | 'unavailable'>;
+  };
+  fs: import('@deepseek-ai/dsh-fs-sandbox').SandboxedFileSystem;
+  jobs: {
+    events: {
+      subscribe(
+        filter: { owners: 'all' },
+        listener: (event: { type: string; job: { id: string } }) => void,
+      ): () => void;
+    };
+  };
+  loader: { entries(): Iterable<{ disabled: boolean; options: { name: string } }> };
   sandbox: Sandbox;
   sandboxPolicy: { resolve(request?: { session?: Session }): SandboxPolicy };
   sessionTitle: { get(session: Session): { title: string } | undefined };
+  tools: {
+    register(tool: Tool): void;
+    get(name: string, agent?: Agent): Tool | undefined;
+    /** The guard gives a reason to refuse the call. */
+    guard(guard: (exec: Execution) => string | undefined): void;
+  };
   workingDirectory: { get(session: Session): string };
 }
 

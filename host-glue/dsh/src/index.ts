@@ -2,6 +2,7 @@
 import { SandboxedFileSystem } from '@deepseek-ai/dsh-fs-sandbox';
 
 import { Calls } from './calls.ts';
+import { reviewCommands, watchCommands } from './commands.ts';
 import { Component } from './component.ts';
 import { mountFileSystem } from './file-system.ts';
 import type { Context } from './host.ts';
@@ -10,25 +11,41 @@ import { reportReads } from './reads.ts';
 import { guardSandbox } from './sandbox.ts';
 import { guardSearches } from './search.ts';
 import { Sessions } from './sessions.ts';
+import { prepareSteps } from './steps.ts';
+import { enforceStrict } from './strict.ts';
+import { registerTools } from './tools.ts';
 
 export const name = 'shoal';
-export const inject = ['sandbox', 'sandboxPolicy'];
+export const inject = ['loader', 'sandbox', 'sandboxPolicy'];
 
 function requireHook(hook: unknown, what: string): void {
   if (typeof hook !== 'function') {
-    throw new Error(`HOST_INCOMPATIBLE: this dsh lacks ${what}, which Shoal needs. Update Shoal or remove it.`);
+    throw new Error(
+      `HOST_INCOMPATIBLE: this dsh lacks ${what}, which Shoal needs. Update Shoal or remove it.`,
+    );
   }
 }
 
-export async function apply(ctx: Context): Promise<void> {
+export async function apply(ctx: Context, row?: object): Promise<void> {
   requireHook(SandboxedFileSystem.prototype.checkedTarget, "the file provider's sandbox check");
   requireHook(ctx.sandbox.confine, "the sandbox's confine()");
 
   const component = new Component((error) => ctx.logger.warn(error));
   ctx.effect(() => () => component.dispose());
-  const plugin: Plugin = { ctx, component, sessions: new Sessions(ctx, component), calls: new Calls(ctx, component) };
+  const plugin: Plugin = {
+    ctx,
+    component,
+    sessions: new Sessions(ctx, component),
+    calls: new Calls(ctx, component),
+  };
 
+  const settings = component.call((api) => api.runtime.readSettings(JSON.stringify(row ?? {})));
+  if (settings.strict) enforceStrict(plugin);
   reportReads(plugin);
+  prepareSteps(plugin);
+  registerTools(plugin);
+  reviewCommands(plugin);
+  watchCommands(plugin);
   guardSearches(plugin);
   guardSandbox(plugin);
   await mountFileSystem(plugin);

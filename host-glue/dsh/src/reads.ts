@@ -13,7 +13,10 @@ function intactCalls(session: Session): BigUint64Array {
   const results = session.surface.nodes
     .map((seq) => session.eventAt(seq))
     .filter((event) => event?.type === 'tool/result' && event.surfaceOp === 'append');
-  return BigUint64Array.from(results.flatMap((event) => event?.sourceEventSeqs ?? []), BigInt);
+  return BigUint64Array.from(
+    results.flatMap((event) => event?.sourceEventSeqs ?? []),
+    BigInt,
+  );
 }
 
 export function reportReads({ ctx, component, calls }: Plugin): void {
@@ -23,7 +26,14 @@ export function reportReads({ ctx, component, calls }: Plugin): void {
       const call = calls.of(exec)?.call;
       if (!call || exec.name !== 'read' || result.isError) return;
       const { path, offset, lines } = result.value as ReadValue;
-      component.tell((api) => api.files.shown(call, path, offset, lines.map((line) => line.text)));
+      component.tell((api) =>
+        api.files.shown(
+          call,
+          path,
+          offset,
+          lines.map((line) => line.text),
+        ),
+      );
     },
     { prepend: true },
   );

@@ -8,6 +8,8 @@ function bubblewrapArguments({ tag, val: path }: Mount): string[] {
   switch (tag) {
     case 'pin':
       return ['--bind-try', path, path];
+    case 'read-only':
+      return ['--ro-bind-try', path, path];
     case 'hide':
       return existsSync(path) ? ['--tmpfs', path, '--remount-ro', path] : [];
   }
@@ -22,8 +24,12 @@ export function guardSandbox({ ctx, component }: Plugin): void {
     if (confined.argv[0] !== 'bwrap') return confined;
     await component.located;
     const writable = policy.mode === 'workspace-write' ? realpathSync(policy.workspaceRoot) : undefined;
-    const mounts = component.call((api) => api.shell.mounts(writable)).flatMap(bubblewrapArguments);
-    return { ...confined, argv: confined.argv.toSpliced(confined.argv.indexOf('--'), 0, ...mounts) };
+    const mounts = await component.run(
+      (api) => api.shell.mounts(policy.sessionId, writable),
+      (api, ticket) => api.shell.takeMounts(ticket),
+    );
+    const added = mounts.flatMap(bubblewrapArguments);
+    return { ...confined, argv: confined.argv.toSpliced(confined.argv.indexOf('--'), 0, ...added) };
   };
   ctx.effect(() => () => Reflect.deleteProperty(sandbox, 'confine'));
 }

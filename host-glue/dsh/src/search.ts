@@ -25,7 +25,9 @@ export function guardSearches({ ctx, component }: Plugin): void {
     const value = result.value as Found;
     const { matches, paths } = value;
     if (matches?.every(({ path }) => isReachable(path)) ?? paths?.every(isReachable) ?? true) return result;
-    const kept = matches ? { matches: matches.filter(({ path }) => isReachable(path)) } : { paths: paths?.filter(isReachable) };
+    const kept = matches
+      ? { matches: matches.filter(({ path }) => isReachable(path)) }
+      : { paths: paths?.filter(isReachable) };
     return { ...result, value: { ...value, ...kept } };
   });
 }

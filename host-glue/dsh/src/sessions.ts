@@ -1,11 +1,19 @@
 // Tells the component which sessions run in this host, and what they are doing.
 import { randomUUID } from 'node:crypto';
 
-import type { SessionEvent as News, SessionInfo, TurnEnd } from '../generated/interfaces/shoal-client-sessions.js';
+import type {
+  SessionEvent as News,
+  SessionInfo,
+  TurnEnd,
+} from '../generated/interfaces/shoal-client-sessions.js';
 import type { Component } from './component.ts';
 import type { Agent, Context, SessionEvent } from './host.ts';
 
-const TURN_ENDS: Record<string, TurnEnd> = { completed: 'completed', aborted: 'interrupted', interrupted: 'interrupted' };
+const TURN_ENDS: Record<string, TurnEnd> = {
+  completed: 'completed',
+  aborted: 'interrupted',
+  interrupted: 'interrupted',
+};
 
 function newsOf(event: SessionEvent): News | undefined {
   switch (event.type) {
@@ -40,7 +48,9 @@ export class Sessions {
       this.agents.delete(agent.id);
       component.tell((api) => api.sessions.close(agent.id));
     });
-    ctx.on('agent/status', ({ agent, status }) => this.#observe(agent.id, { tag: status === 'running' ? 'woke' : 'rested' }));
+    ctx.on('agent/status', ({ agent, status }) =>
+      this.#observe(agent.id, { tag: status === 'running' ? 'woke' : 'rested' }),
+    );
     ctx.on('session/event', (session, event) => {
       const news = newsOf(event);
       if (news) this.#observe(session.id, news);
@@ -81,7 +91,9 @@ export class Sessions {
 
   /** Conversation and reading go on without a writer, so a failure is only logged. */
   #open(info: SessionInfo): Promise<void> {
-    return this.component.done((api) => api.sessions.open(info)).catch((error) => this.ctx.logger.warn(error));
+    return this.component
+      .done((api) => api.sessions.open(info))
+      .catch((error) => this.ctx.logger.warn(error));
   }
 
   #observe(session: string, news: News): void {

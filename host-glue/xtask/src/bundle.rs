@@ -10,7 +10,6 @@ use crate::announce;
 use crate::setup::{self, NPM_PROJECT, WASM_TARGET};
 use crate::stamp::when_changed;
 
-const COMPONENT: &str = "target/wasm32-wasip2/release/shoal_component.wasm";
 const PRECOMPILED: &str = "target/precompiled/shoal.cwasm";
 
 /// The native packages of a development build. Building and testing select them alike, so that cargo
@@ -24,6 +23,13 @@ pub const NATIVE_PACKAGES: [&str; 5] = [
     "--features=shoal-writer/failpoints",
 ];
 
+/// How much time is spent on the component's code.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    Quick,
+    Full,
+}
+
 pub enum Targets {
     Programs,
     ProgramsAndTests,
@@ -31,7 +37,7 @@ pub enum Targets {
 
 /// Lays out `target/bundle`, with unoptimised programs and a writer that takes injected faults.
 pub fn development(sh: &Shell, targets: Targets) -> Result<PathBuf> {
-    precompile(sh)?;
+    precompile(sh, Effort::Quick)?;
     let targets = match targets {
         Targets::Programs => "--bins",
         Targets::ProgramsAndTests => "--all-targets",
@@ -43,7 +49,7 @@ pub fn development(sh: &Shell, targets: Targets) -> Result<PathBuf> {
 /// Packs the release bundle into `dist`, and gives a directory that holds that very archive, unpacked.
 pub fn package(sh: &Shell) -> Result<PathBuf> {
     announce("Building the release bundle (several minutes the first time)");
-    precompile(sh)?;
+    precompile(sh, Effort::Full)?;
     cmd!(sh, "cargo build --release --package shoal --package shoal-writer").quiet().run()?;
     let staged = lay_out(sh, "target/release", "target/release-bundle")?;
 
@@ -58,30 +64,36 @@ pub fn package(sh: &Shell) -> Result<PathBuf> {
 }
 
 /// Builds the component and the JavaScript bindings that the plugin imports.
-pub fn component(sh: &Shell) -> Result<()> {
+pub fn component(sh: &Shell, effort: Effort) -> Result<String> {
     setup::require(sh, "cc", "install a C compiler, which links Rust programs and builds SQLite")?;
     setup::wasm_target(sh)?;
     setup::npm_packages(sh)?;
-    cmd!(sh, "cargo build --release --target {WASM_TARGET} --package shoal-component").quiet().run()?;
+    let profile = if effort == Effort::Quick { "component-dev" } else { "component" };
+    cmd!(sh, "cargo build --profile {profile} --target {WASM_TARGET} --package shoal-component")
+        .quiet()
+        .run()?;
+    let component = format!("target/{WASM_TARGET}/{profile}/shoal_component.wasm");
 
     let script = format!("{NPM_PROJECT}/build.mjs");
-    let inputs = [COMPONENT, &script, &format!("{NPM_PROJECT}/package-lock.json")];
+    let inputs = [component.as_str(), &script, &format!("{NPM_PROJECT}/package-lock.json")];
     when_changed(sh, &format!("{NPM_PROJECT}/generated/.stamp"), &inputs, || {
         announce("Transpiling the component for dsh");
-        Ok(cmd!(sh, "node {script} transpile {COMPONENT}").quiet().run()?)
-    })
+        Ok(cmd!(sh, "node {script} transpile {component}").quiet().run()?)
+    })?;
+    Ok(component)
 }
 
-fn precompile(sh: &Shell) -> Result<()> {
-    component(sh)?;
+fn precompile(sh: &Shell, effort: Effort) -> Result<()> {
+    let component = component(sh, effort)?;
     // Always unoptimised, so that cranelift is built once. The code that it emits is the same.
     cmd!(sh, "cargo build --package shoal-precompile").quiet().run()?;
     let precompiler = format!("target/debug/shoal-precompile{EXE_SUFFIX}");
-    when_changed(sh, "target/precompiled/.stamp", &[COMPONENT, &precompiler], || {
+    when_changed(sh, "target/precompiled/.stamp", &[&component, &precompiler], || {
         announce("Precompiling the component for the shoal command");
         sh.create_dir("target/precompiled")?;
         let precompiler = sh.current_dir().join(&precompiler);
-        Ok(cmd!(sh, "{precompiler} {COMPONENT} {PRECOMPILED}").quiet().run()?)
+        let quick = (effort == Effort::Quick).then_some("--quick");
+        Ok(cmd!(sh, "{precompiler} {component} {PRECOMPILED} {quick...}").quiet().run()?)
     })
 }
 

@@ -33,7 +33,7 @@ pub fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "{tools}/oxlint --deny-warnings --config {NPM_PROJECT}/.oxlintrc.json {NPM_PROJECT} tests")
         .quiet()
         .run()?;
-    bundle::component(sh)?;
+    bundle::component(sh, bundle::Effort::Quick)?;
     cmd!(sh, "{tools}/tsc --project {NPM_PROJECT}").quiet().run()?;
 
     announce("Linting Rust");

@@ -32,6 +32,16 @@ pub fn json(value: &impl Serialize) -> String {
     line + "\n"
 }
 
+/// Such as "5m ago".
+pub fn age(now_unix_ms: u64, then_unix_ms: u64) -> String {
+    match now_unix_ms.saturating_sub(then_unix_ms) / 1000 {
+        seconds @ ..60 => format!("{seconds}s ago"),
+        seconds @ ..3600 => format!("{}m ago", seconds / 60),
+        seconds @ ..172_800 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
+
 /// The name that a wire enum has in JSON.
 pub fn word(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("names serialize").replace('"', "").replace('_', " ")

@@ -9,10 +9,10 @@ use shoal_wire::sessions::{DescribeProject, Project, SessionInfo, SessionState};
 use super::paint::{Ink, json, paint, word};
 use crate::api::commands::{Invocation, Style};
 use crate::api::runtime::{IfAbsent, Ticket};
-use crate::{Client, quote};
+use crate::{Client, claims, quote};
 
-const UNPROTECTED: &str = "Shells, editors and dsh sessions without the plugin write around Shoal. Its state is \
-                           hidden only from commands in dsh's bubblewrap sandbox, and not from root.";
+const UNPROTECTED: &str = "Shells, editors and dsh sessions without the plugin write around Shoal; `shoal restore` \
+                           brings back work that they overwrite.\nShoal's own state is hidden only from commands in dsh's bubblewrap sandbox, and not from root.";
 
 #[derive(Serialize)]
 struct Status {
@@ -49,12 +49,35 @@ impl Status {
         let mut text = String::new();
         let _ = writeln!(text, "{}     {}", heading("Project"), quote::inline(&project.workspace.root));
         let _ = writeln!(text, "{}  {protection}", heading("Protection"));
-        let _ = writeln!(text, "{}      {}, pid {}", heading("Writer"), quote::inline(&writer.version), writer.pid);
-        if !project.sessions.is_empty() {
-            let _ = writeln!(text, "\n{}", heading("Sessions"));
-        }
-        for session in &project.sessions {
-            let _ = writeln!(text, "  {}", self.session_line(session, style));
+        let _ = writeln!(
+            text,
+            "{}      {}, pid {}",
+            heading("Writer"),
+            quote::inline(&writer.version),
+            writer.pid
+        );
+        let shorten = |path: &str| quote::path_from(&project.workspace.root, path);
+        let held = project.held.iter().flat_map(|held| held.files.iter().map(move |file| (held, file)));
+        let sections: [(&str, Vec<String>); 3] = [
+            ("Sessions", project.sessions.iter().map(|session| self.session_line(session, style)).collect()),
+            (
+                "Claims",
+                project.claims.iter().map(|claim| claims::describe(claim, &shorten(&claim.path))).collect(),
+            ),
+            (
+                "Held until `shoal recover`",
+                held.map(|(held, file)| {
+                    format!(
+                        "{}: {}",
+                        paint(style, Ink::Bad, &shorten(&file.path)),
+                        quote::inline(&held.reason)
+                    )
+                })
+                .collect(),
+            ),
+        ];
+        for (title, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
+            let _ = writeln!(text, "\n{}\n  {}", heading(title), lines.join("\n  "));
         }
         let _ = writeln!(text, "\n{}", paint(style, Ink::Faint, self.unprotected));
         text
@@ -70,7 +93,8 @@ impl Status {
         let mut parts = vec![state, quote::inline(&session.id)];
         parts.extend(session.title.as_deref().map(quote::label));
         parts.extend(session.last_turn.map(|end| format!("last turn {}", word(&end))));
-        parts.extend(session.parent.as_deref().map(|parent| format!("subagent of {}", quote::inline(parent))));
+        parts
+            .extend(session.parent.as_deref().map(|parent| format!("subagent of {}", quote::inline(parent))));
         if session.workspace != self.project.workspace {
             parts.push(format!("in {}", quote::inline(&session.workspace.root)));
         }

@@ -44,10 +44,20 @@ impl Step<'_> {
     }
 }
 
+/// How many of the steps came after the file held `seen`. If that is not on record, all that are.
+fn count_since(steps: &[Step], seen: Option<Hash>) -> usize {
+    steps.iter().position(|step| step.after == seen).unwrap_or(steps.len())
+}
+
+pub fn any_outside(state: &FileState, seen: Option<Hash>) -> bool {
+    let steps = steps(state);
+    steps[..count_since(&steps, seen)].iter().any(|step| step.change.is_none())
+}
+
 /// Names those who changed the file since it held `seen`.
 pub fn others(state: &FileState, seen: Option<Hash>, session: &str) -> String {
     let steps = steps(state);
-    let since = steps.iter().position(|step| step.after == seen).unwrap_or(steps.len().max(2) - 1);
+    let since = count_since(&steps, seen);
     // A partial read can be newer than the change in question, which is then the latest by another.
     let latest = steps.iter().find(|step| !step.is_by(session)).filter(|_| since == 0);
     let mut names: Vec<String> = Vec::new();

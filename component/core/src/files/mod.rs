@@ -3,6 +3,7 @@
 mod authors;
 mod mutate;
 mod operation;
+mod publish;
 mod reads;
 
 use std::cell::RefCell;
@@ -13,6 +14,7 @@ use futures::lock::{Mutex, OwnedMutexGuard};
 use shoal_views::Views;
 
 pub use operation::Unsettled;
+pub use publish::{Action, Current, Decision, FileTurn};
 use reads::CallReads;
 
 #[derive(Default)]

@@ -1,59 +1,42 @@
-//! Plans a change on the file's latest bytes and publishes it, again if another got there first.
+//! A caller's edit, write, deletion or rename, planned on what it knew.
 
 use shoal_views::{self as views, Context, Plan, Text};
-use shoal_wire::files::{FileState, Inspect, PassTurn, Publication, Publish};
+use shoal_wire::files::FileState;
+use shoal_wire::history::Cause;
 use shoal_wire::limits::FILE_BYTES_MAX;
 use shoal_wire::{Code, Refusal};
 
 use super::authors;
 use super::operation::cannot_change;
+use super::publish::{Action, Current, Decision, FileTurn, Published};
 use super::reads::call_reader;
 use crate::api::files::{Basis, Change, Extent, Mutation, Target};
 use crate::api::runtime::Ticket;
 use crate::api::sessions::Call;
 use crate::failure::Result;
-use crate::runtime::{Answer, Cancel};
-use crate::sessions::Session;
 use crate::{Client, quote};
 
-/// Peers cannot cause more than one retry, since a stale client keeps the file's turn. This bounds the race
-/// with programs outside Shoal.
-const ATTEMPTS_MAX: usize = 8;
-
-/// A file as it is thought to be.
-pub struct Current {
-    pub text: Option<Text>,
-    /// Present if the writer has just confirmed the text.
-    pub state: Option<FileState>,
-}
-
-/// One change on its way to one file.
-struct Attempt<'a> {
-    client: &'a Client,
-    session: &'a Session,
-    call: &'a Call,
-    target: &'a Target,
-    change: views::Change<'a>,
-    basis: Basis,
-}
-
-/// A change that is on disk.
-pub struct Landed {
-    pub plan: Plan,
-    pub before: Option<Text>,
-    pub note: Option<String>,
+pub struct Planned {
+    /// Whose view it was planned on.
+    reader: String,
+    plan: Plan,
+    note: Option<String>,
 }
 
 impl Client {
     pub fn mutate(&self, call: Call, target: Target, change: Change, basis: Basis, extent: Extent) -> Ticket {
         self.start(async move |client, cancel| {
             let change = match &change {
-                Change::Edit(edit) => {
-                    views::Change::Edit { old: &edit.old_text, new: &edit.new_text, replace_all: edit.everywhere }
-                }
+                Change::Edit(edit) => views::Change::Edit {
+                    old: &edit.old_text,
+                    new: &edit.new_text,
+                    replace_all: edit.everywhere,
+                },
                 Change::Write(content) => views::Change::Write { content: as_content(content, &target)? },
             };
-            let Landed { plan, before, note } = client.land(&call, &target, change, basis, &cancel).await?;
+            let turn = client.file_turn(&call, &target, &cancel).await?;
+            let Published { decided: Planned { plan, note, .. }, before, .. } =
+                turn.apply(&change, basis).await?;
             let (old, after) = match extent {
                 Extent::Window => plan.window(),
                 Extent::Whole => (display(before.as_ref()), display(plan.result.as_ref())),
@@ -61,120 +44,93 @@ impl Client {
             Ok(Mutation { before: before.map(|_| old), after, note })
         })
     }
-
-    pub(crate) async fn land(
-        &self,
-        call: &Call,
-        target: &Target,
-        change: views::Change<'_>,
-        basis: Basis,
-        cancel: &Cancel,
-    ) -> Result<Landed> {
-        if self.shutting_down.get() {
-            return Err(cannot_change(target, Refusal::new(Code::OperationAborted, "this process is shutting down")));
-        }
-        let session = &self.sessions.get(&call.session)?;
-        let _turn = cancel.guard(self.files.turn(&target.path)).await?;
-        self.require_settled(session).await?;
-        Attempt { client: self, session, call, target, change, basis }.run(cancel).await
-    }
-
-    /// Asks the writer what the file holds now.
-    pub(crate) async fn inspect(&self, session: &Session, target: &Target) -> Result<Current> {
-        let cached = self.files.views.borrow().latest(&target.path);
-        let inspect = Inspect {
-            session: session.info.id.clone(),
-            path: target.path.clone(),
-            known: cached.as_ref().map(Text::hash),
-        };
-        let answer = self.ask_as(session, &inspect).await.map_err(|error| cannot_change(target, error.into()))?;
-        if answer.reply.hash.is_some() && answer.reply.hash == inspect.known {
-            return Ok(Current { text: cached, state: Some(answer.reply) });
-        }
-        self.adopt(target, answer.reply, answer.tail)
-    }
-
-    /// Takes in the bytes that the writer found.
-    pub(crate) fn adopt(&self, target: &Target, state: FileState, bytes: Vec<u8>) -> Result<Current> {
-        let Some(hash) = state.hash else { return Ok(Current { text: None, state: Some(state) }) };
-        let text = Text::new(bytes)
-            .map_err(|cause| cannot_change(target, Refusal::new(Code::FsNotText, cause.to_string())))?;
-        text.assume_hash(hash);
-        Ok(Current { text: Some(self.files.views.borrow_mut().intern(&target.path, text)), state: Some(state) })
-    }
 }
 
-impl Attempt<'_> {
-    async fn run(&self, cancel: &Cancel) -> Result<Landed> {
-        let Self { client, session, target, .. } = *self;
-        // The writer checks the hash anyway, so the cached bytes save a round trip when they are right.
-        let mut current = Current { text: client.files.views.borrow().latest(&target.path), state: None };
-        let mut holds_turn = false;
-        let mut attempts = 0..ATTEMPTS_MAX;
-        let failure = loop {
-            let (reader, plan, note) = match self.plan(&current) {
-                Ok(Some(planned)) => planned,
-                Ok(None) => {
-                    current = client.inspect(session, target).await?;
-                    continue;
-                }
-                Err(refusal) => break refusal,
-            };
-            if let Err(cancelled) = cancel.guard(async {}).await {
-                break cancelled;
-            }
-            if attempts.next().is_none() {
-                break cannot_change(target, Refusal::new(Code::FileBusy, "another program keeps rewriting it"));
-            }
-            match self.publish(&current, &plan).await? {
-                Some(Answer { reply: Publication::Committed(committed), .. }) => {
-                    if let (Some(text), Some(hash)) = (&plan.result, committed.hash) {
-                        text.assume_hash(hash);
-                    }
-                    self.remember(&reader, &plan);
-                    return Ok(Landed { plan, before: current.text, note });
-                }
-                Some(Answer { reply: Publication::Stale(state), tail }) => {
-                    holds_turn = true;
-                    match client.adopt(target, state, tail) {
-                        Ok(fresh) => current = fresh,
-                        Err(refusal) => break refusal,
-                    }
-                }
-                None => {}
-            }
-        };
-        if holds_turn {
-            client.tell(session, &PassTurn { session: session.info.id.clone(), path: target.path.clone() }).await;
-        }
-        Err(failure)
+impl FileTurn<'_> {
+    pub async fn apply(&self, change: &views::Change<'_>, basis: Basis) -> Result<Published<Planned>> {
+        let published = self.publish(async |current| self.decide(change, basis, current)).await?;
+        self.remember(&published.decided);
+        Ok(published)
     }
 
-    /// The reader whose view was used, its plan and a note on others' changes. `None` if the answer would
-    /// rest on bytes that the writer has not confirmed.
-    fn plan(&self, current: &Current) -> Result<Option<(String, Plan, Option<String>)>> {
-        let (path, text) = (&self.target.path, current.text.as_ref());
-        let reader = self.reader(current);
-        let mut views = self.client.files.views.borrow_mut();
-        let mut context = Context { display_path: &self.target.display_path, others: "", secret: true };
-        let seen = views.last_seen(&reader, path);
-        let Some(state) = &current.state else {
-            // With no bytes at hand, only a file that the reader never saw can be taken for absent.
-            let plan = (text.is_some() || seen.is_none()).then(|| views.plan(&reader, path, text, &self.change, &context));
-            return Ok(plan.and_then(Result::ok).filter(|plan| !plan.merged()).map(|plan| (reader, plan, None)));
+    /// A rename changes no content, so it needs no view. The caller may edit the file under its new name.
+    pub async fn rename(&self, to: &Target) -> Result<Option<u64>> {
+        let decide = async |current: &Current| match current.state {
+            None => Ok(Decision::Confirm),
+            Some(_) => Ok(Decision::Send(Action::Rename(to.clone()), Cause::Ordinary, ())),
         };
-        let seen = seen.as_ref().map(Text::hash);
-        if let Some(removal) = seen.and_then(|seen| authors::removal(state, seen, self.session.id())) {
+        let Published { before, change, .. } = self.publish(decide).await?;
+        let (session, path) = (&self.call.session, &self.target.path);
+        let mut views = self.client.files.views.borrow_mut();
+        views.end_view(session, &to.path);
+        if let (Some(_), Some(text)) = (views.last_seen(session, path), before) {
+            views.saw(session, &to.path, &text, 1, &[], self.call.position);
+        }
+        views.end_view(session, path);
+        views.end_view(&call_reader(self.call), path);
+        Ok(change)
+    }
+
+    fn decide(
+        &self,
+        change: &views::Change<'_>,
+        basis: Basis,
+        current: &Current,
+    ) -> Result<Decision<Planned>> {
+        let reader = self.reader(basis, current);
+        let planned = match &current.state {
+            Some(state) => self.plan_confirmed(reader, change, current.text.as_ref(), state)?,
+            None => match self.plan_on_cache(reader, change, current.text.as_ref()) {
+                Some(planned) => planned,
+                None => return Ok(Decision::Confirm),
+            },
+        };
+        let Plan { splices, inserted, result, .. } = &planned.plan;
+        let action = match result.clone() {
+            Some(result) => Action::Write { splices: splices.clone(), inserted: inserted.clone(), result },
+            None => Action::Remove,
+        };
+        Ok(Decision::Send(action, Cause::Ordinary, planned))
+    }
+
+    /// Only a plain success may rest on the cache: all else has to name who changed the file.
+    fn plan_on_cache(
+        &self,
+        reader: String,
+        change: &views::Change<'_>,
+        text: Option<&Text>,
+    ) -> Option<Planned> {
+        let (views, path) = (self.client.files.views.borrow(), &self.target.path);
+        if text.is_none() && views.last_seen(&reader, path).is_some() {
+            return None;
+        }
+        let context = Context { display_path: &self.target.display_path, others: "", secret: true };
+        let plan = views.plan(&reader, path, text, change, &context).ok()?;
+        (!plan.merged()).then_some(Planned { reader, plan, note: None })
+    }
+
+    fn plan_confirmed(
+        &self,
+        reader: String,
+        change: &views::Change<'_>,
+        text: Option<&Text>,
+        state: &FileState,
+    ) -> Result<Planned> {
+        let (session, path) = (self.session.id(), &self.target.path);
+        let mut views = self.client.files.views.borrow_mut();
+        let seen = views.last_seen(&reader, path).as_ref().map(Text::hash);
+        if let Some(removal) = seen.and_then(|seen| authors::removal(state, seen, session)) {
             views.end_view(&reader, path);
             return Err(self.removed(&removal, text.is_some()));
         }
-        let others = authors::others(state, seen, self.session.id());
-        (context.others, context.secret) = (&others, state.ignored);
-        match views.plan(&reader, path, text, &self.change, &context) {
-            Ok(plan) => {
-                let note = plan.note(&context);
-                Ok(Some((reader, plan, note)))
-            }
+        if self.session.watch.ran_command_since_read(path) && authors::any_outside(state, seen) {
+            views.require_reread(&reader, path);
+        }
+        let others = authors::others(state, seen, session);
+        let context =
+            Context { display_path: &self.target.display_path, others: &others, secret: state.ignored };
+        match views.plan(&reader, path, text, change, &context) {
+            Ok(plan) => Ok(Planned { reader, note: plan.note(&context), plan }),
             Err(rejection) => {
                 views.reject(&reader, path, &rejection);
                 Err(Refusal::new(rejection.code, rejection.text))
@@ -182,25 +138,21 @@ impl Attempt<'_> {
         }
     }
 
-    fn reader(&self, current: &Current) -> String {
+    fn reader(&self, basis: Basis, current: &Current) -> String {
         let (files, path) = (&self.client.files, &self.target.path);
-        let own = call_reader(self.call);
-        match (self.basis, files.own_reader(self.call, path)) {
-            (Basis::Absence, _) => files.views.borrow_mut().end_view(&own, path),
-            (_, Some(reader)) => return reader,
-            (Basis::View, None) => return self.call.session.clone(),
-            (Basis::Anything, None) => {
-                // A reader of its own for each attempt, which has seen just what is there.
-                let blind = format!("{own}\0blind");
+        match (basis, files.own_reader(self.call, path)) {
+            (Basis::View | Basis::Anything, Some(reader)) => reader,
+            (Basis::View, None) => self.call.session.clone(),
+            (Basis::Anything | Basis::Absence, _) => {
                 let mut views = files.views.borrow_mut();
-                views.end_reader(&blind);
-                if let Some(text) = &current.text {
-                    views.saw_whole(&blind, path, text);
+                let reader = blind_reader(self.call);
+                views.end_reader(&reader);
+                if let (Basis::Anything, Some(text)) = (basis, &current.text) {
+                    views.saw_whole(&reader, path, text);
                 }
-                return blind;
+                reader
             }
         }
-        own
     }
 
     fn removed(&self, removal: &str, exists_again: bool) -> Refusal {
@@ -209,44 +161,40 @@ impl Attempt<'_> {
             true => "Another file is there now; read it first.",
             false => "If it should exist all the same, write it again.",
         };
-        Refusal::new(Code::VersionConflict, format!("\"{path}\" was {removal} after you read it. Nothing was changed. {next}"))
+        Refusal::new(
+            Code::VersionConflict,
+            format!("\"{path}\" was {removal} after you read it. Nothing was changed. {next}"),
+        )
     }
 
-    async fn publish(&self, current: &Current, plan: &Plan) -> Result<Option<Answer<Publication>>> {
-        let Self { client, session, target, .. } = *self;
-        let operation = client.next_operation(session, self.call);
-        let publish = Publish {
-            session: session.info.id.clone(),
-            operation: operation.clone(),
-            path: target.path.clone(),
-            expected: current.text.as_ref().map(Text::hash),
-            splices: plan.splices.clone(),
-            umask: client.options.umask,
-        };
-        client.submit(session, &operation, target, &publish, &plan.inserted).await
-    }
-
-    fn remember(&self, reader: &str, plan: &Plan) {
+    fn remember(&self, Planned { reader, plan, .. }: &Planned) {
         let (path, call) = (&self.target.path, self.call);
         let mut views = self.client.files.views.borrow_mut();
         views.commit(reader, path, plan, call.position);
-        if let Some(text) = &plan.result {
-            views.intern(path, text.clone());
-            // The model may go on to edit what its program wrote.
-            if reader != call.session {
-                views.saw(&call.session, path, text, 1, &[], call.position);
+        self.session.watch.note_read(path);
+        if *reader != call.session {
+            views.end_reader(&blind_reader(call));
+            match &plan.result {
+                // The model may go on to edit what its program wrote.
+                Some(text) => views.saw(&call.session, path, text, 1, &[], call.position),
+                None => views.end_view(&call.session, path),
             }
         }
-        if reader != call.session && reader != call_reader(call) {
-            views.end_reader(reader);
-        }
     }
+}
+
+/// Stands for a caller that read nothing. It is made anew for each attempt.
+fn blind_reader(call: &Call) -> String {
+    format!("{}\0blind", call_reader(call))
 }
 
 fn as_content<'a>(bytes: &'a [u8], target: &Target) -> Result<&'a str> {
     let refuse = |code, cause: String| cannot_change(target, Refusal::new(code, cause));
     if bytes.len() > FILE_BYTES_MAX {
-        return Err(refuse(Code::PayloadTooLarge, format!("the content is over {} MiB", FILE_BYTES_MAX >> 20)));
+        return Err(refuse(
+            Code::PayloadTooLarge,
+            format!("the content is over {} MiB", FILE_BYTES_MAX >> 20),
+        ));
     }
     str::from_utf8(bytes).map_err(|error| refuse(Code::InvalidArgument, format!("the content has {error}")))
 }

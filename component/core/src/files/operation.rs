@@ -1,6 +1,6 @@
 //! Gets one mutation to the writer, and learns its outcome even if the reply is lost.
 
-use shoal_wire::files::{ListOperations, OperationId, Outcome, Publication, Settle};
+use shoal_wire::files::{ListOperations, Operation, OperationId, Outcome, Publication, Settle};
 use shoal_wire::{Call, Code, Refusal};
 
 use crate::api::files::{Mutation, Target};
@@ -11,12 +11,17 @@ use crate::runtime::{Answer, CallError};
 use crate::sessions::{Session, part_suffix};
 use crate::{Client, quote};
 
-/// A mutation that was sent, but whose outcome the model was told is unknown.
-#[derive(Clone)]
-pub struct Unsettled {
-    operation: OperationId,
-    display_path: String,
+/// Work whose outcome the model does not know.
+#[derive(Clone, PartialEq)]
+pub enum Unsettled {
+    /// A mutation that was sent, but never answered.
+    Sent { operation: OperationId, display_path: String },
+    /// A tool call that an earlier run left without a result.
+    Dangling { position: u64, tool: String },
 }
+
+/// The tools that have no effect but through the writer's journal.
+const JOURNALED_TOOLS: [&str; 3] = ["apply_file_change", "edit", "write"];
 
 /// What a model is told of a mutation that it lost sight of.
 pub fn describe(outcome: &Outcome, path: &str) -> String {
@@ -66,7 +71,10 @@ impl Client {
                     quote::inline(&display_path),
                     failure.cause
                 );
-                session.unsettled.borrow_mut().push(Unsettled { operation: operation.clone(), display_path });
+                session
+                    .unsettled
+                    .borrow_mut()
+                    .push(Unsettled::Sent { operation: operation.clone(), display_path });
                 Err(Refusal::new(Code::OutcomeUnknown, text))
             }
         }
@@ -82,9 +90,14 @@ impl Client {
         let open = session.unsettled.borrow().clone();
         let mut news = Vec::new();
         for unsettled in &open {
-            news.push(describe(&self.settle(session, &unsettled.operation).await?, &unsettled.display_path));
+            news.extend(match unsettled {
+                Unsettled::Sent { operation, display_path } => {
+                    Some(describe(&self.settle(session, operation).await?, display_path))
+                }
+                Unsettled::Dangling { position, tool } => self.account(session, *position, tool).await?,
+            });
         }
-        session.unsettled.borrow_mut().retain(|one| open.iter().all(|told| told.operation != one.operation));
+        session.unsettled.borrow_mut().retain(|one| !open.contains(one));
         Ok(news)
     }
 
@@ -94,20 +107,61 @@ impl Client {
         if news.is_empty() {
             return Ok(());
         }
-        let text = format!("this call was not run, because an earlier one has just been settled. {}", news.join(" "));
+        let text = format!(
+            "this call was not run, because an earlier one has just been settled. {}",
+            news.join(" ")
+        );
         Err(Refusal::new(Code::OperationAborted, text))
+    }
+
+    async fn operations_of(&self, session: &Session, position: u64) -> Result<Vec<Operation>> {
+        let list = ListOperations { session: session.info.id.clone(), call: session.call_key(position) };
+        Ok(self.ask_as(session, &list).await?.reply)
+    }
+
+    pub fn account_for(&self, session: String, position: u64, tool: String) -> Ticket {
+        self.start(async move |client, _| {
+            let session = client.sessions.get(&session)?;
+            let account = client.account(&session, position, &tool).await;
+            if account.is_err() {
+                session.unsettled.borrow_mut().push(Unsettled::Dangling { position, tool });
+            }
+            Ok(account?.unwrap_or_default())
+        })
+    }
+
+    async fn account(&self, session: &Session, position: u64, tool: &str) -> Result<Option<String>> {
+        let operations = self.operations_of(session, position).await?;
+        // An aborted mutation is often just the first attempt at one that landed.
+        let effective = operations.iter().filter(|operation| operation.outcome != Outcome::Aborted);
+        let outcomes =
+            quote::list(effective.filter_map(|one| Some(describe(&one.outcome, one.path.as_ref()?))), " ");
+        let interrupted = format!("Your {} call was interrupted.", quote::inline(tool));
+        Ok(match (JOURNALED_TOOLS.contains(&tool), outcomes.is_empty()) {
+            (true, true) => {
+                Some(format!("{interrupted} It was not applied, and never will be. It is safe to repeat."))
+            }
+            (true, false) => Some(format!("{interrupted} {outcomes}")),
+            (false, true) => None,
+            (false, false) => Some(format!("{interrupted} {outcomes} What else it did is unknown.")),
+        })
     }
 
     pub fn resume_mutation(&self, call: sessions::Call, target: Target) -> Ticket {
         self.start(async move |client, _| {
             let session = client.sessions.get(&call.session)?;
-            let list = ListOperations { session: call.session.clone(), call: session.call_key(call.position) };
-            let operations = client.ask_as(&session, &list).await.map_err(|error| {
-                let cause = Refusal::from(error).cause;
-                Refusal::new(Code::OutcomeUnknown, format!("{cause}. Read the file to see if the change was applied."))
-            })?;
-            let outcome = (operations.reply.into_iter())
-                .filter(|one| one.id.part.ends_with(&part_suffix(&call)) && one.path.as_ref() == Some(&target.path))
+            let operations = client.operations_of(&session, call.position).await.map_err(
+                |Refusal { cause, .. }| {
+                    Refusal::new(
+                        Code::OutcomeUnknown,
+                        format!("{cause}. Read the file to see if the change was applied."),
+                    )
+                },
+            )?;
+            let outcome = (operations.into_iter())
+                .filter(|one| {
+                    one.id.part.ends_with(&part_suffix(&call)) && one.path.as_ref() == Some(&target.path)
+                })
                 .map(|one| one.outcome)
                 .find(|outcome| *outcome != Outcome::Aborted)
                 .unwrap_or(Outcome::Aborted);

@@ -68,7 +68,13 @@ impl Client {
     pub fn loaded(&self, call: &Call, path: String, content: Vec<u8>) -> bool {
         let Ok(text) = Text::new(content) else { return false };
         let text = self.files.views.borrow_mut().intern(&path, text);
-        self.files.calls.borrow_mut().entry(key(call)).or_default().loaded.insert((call.id.clone(), path), text);
+        self.files
+            .calls
+            .borrow_mut()
+            .entry(key(call))
+            .or_default()
+            .loaded
+            .insert((call.id.clone(), path), text);
         true
     }
 
@@ -80,6 +86,16 @@ impl Client {
     pub fn shown(&self, call: &Call, path: &str, first_line: usize, lines: &[String]) {
         let Some(text) = self.files.take_loaded(call, path) else { return };
         let mut views = self.files.views.borrow_mut();
+        if let Ok(session) = self.sessions.get(&call.session) {
+            let changed = || {
+                views.last_seen(&call.session, path).is_some_and(|seen| seen.as_bytes() != text.as_bytes())
+            };
+            // A partial read must not hide that the session's own command may have changed the file.
+            if session.watch.ran_command_since_read(path) && changed() {
+                views.require_reread(&call.session, path);
+            }
+            session.watch.note_read(path);
+        }
         if call.by_program {
             let program = call_reader(call);
             views.saw(&program, path, &text, first_line, lines, call.position);

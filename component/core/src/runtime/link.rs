@@ -35,7 +35,9 @@ impl From<CallError> for Refusal {
             CallError::Refused(refusal) => refusal,
             CallError::Unsent(cause) | CallError::Lost(cause) => Self::new(
                 Code::CoordinatorUnavailable,
-                format!("Shoal's writer cannot be reached: {cause}. Once that is mended, the next call restarts it"),
+                format!(
+                    "Shoal's writer cannot be reached: {cause}. Once that is mended, the next call restarts it"
+                ),
             ),
         }
     }

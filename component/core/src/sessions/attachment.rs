@@ -93,7 +93,11 @@ impl Client {
     }
 
     /// Like [`Self::call_as`], for a call that is harmless to repeat: it survives one lost connection.
-    pub(crate) async fn ask_as<C: Call>(&self, session: &Session, call: &C) -> Result<Answer<C::Reply>, CallError> {
+    pub(crate) async fn ask_as<C: Call>(
+        &self,
+        session: &Session,
+        call: &C,
+    ) -> Result<Answer<C::Reply>, CallError> {
         match self.call_as(session, call, &[]).await {
             Err(CallError::Lost(_)) => self.call_as(session, call, &[]).await,
             Err(CallError::Refused(refusal)) if refusal.code == Code::CoordinatorUnavailable => {

@@ -14,9 +14,11 @@ use shoal_wire::{Code, Refusal};
 use crate::Client;
 use crate::api::runtime::Ticket;
 use crate::api::sessions::{Call, SessionEvent, SessionInfo, TurnEnd};
+use crate::claims::Claims;
 use crate::failure::Result;
 use crate::files::Unsettled;
 use crate::quote;
+use crate::shell::Watch;
 use attachment::{Attachment, Keeper};
 
 #[derive(Default)]
@@ -29,6 +31,10 @@ pub struct Session {
     pub info: SessionInfo,
     /// Mutations whose outcome the model has yet to learn.
     pub unsettled: RefCell<Vec<Unsettled>>,
+    /// For the model's next step.
+    pub notices: RefCell<Vec<String>>,
+    pub claims: Claims,
+    pub watch: Watch,
     attachment: Attachment,
     activity: RefCell<Activity>,
     operations: Cell<u64>,
@@ -62,6 +68,15 @@ impl Session {
     /// Names a model's tool call in the writer's journal, the same in every run of the session.
     pub fn call_key(&self, position: u64) -> String {
         format!("{}:{position}", self.info.created_at)
+    }
+
+    /// A real path as this session should be shown it.
+    pub fn shorten(&self, path: &str) -> String {
+        quote::path_from(&self.info.directory, path)
+    }
+
+    pub fn list_paths(&self, paths: &[String]) -> String {
+        quote::list(paths.iter().map(|path| self.shorten(path)), ", ")
     }
 
     fn report(&self) -> Report {
@@ -114,6 +129,9 @@ impl Client {
             activity: Activity { title: info.title.clone(), ..Activity::default() }.into(),
             info,
             unsettled: RefCell::default(),
+            notices: RefCell::default(),
+            claims: Claims::default(),
+            watch: Watch::default(),
             attachment: Attachment::default(),
             operations: Cell::new(0),
         });
@@ -124,6 +142,7 @@ impl Client {
 
     pub fn close(&self, id: &str) {
         let Some(session) = self.sessions.open.borrow_mut().remove(id) else { return };
+        session.claims.end_all();
         self.files.forget_session(id);
         self.spawn(async move |client| client.detach(&session).await);
     }
@@ -142,6 +161,9 @@ impl Client {
 
     pub fn observe(&self, id: &str, event: SessionEvent) {
         let Ok(session) = self.sessions.get(id) else { return };
+        if matches!(event, SessionEvent::Rested) {
+            session.claims.end_all();
+        }
         session.activity.borrow_mut().observe(event);
         let report = session.report();
         self.spawn(async move |client| client.tell(&session, &report).await);

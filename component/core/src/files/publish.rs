@@ -1,0 +1,196 @@
+//! Publishes what was decided on a file's latest bytes, deciding again if another got there first.
+
+use futures::lock::OwnedMutexGuard;
+use shoal_views::Text;
+use shoal_wire::files::{Committed, FileState, Inspect, PassTurn, Publication, Publish, Remove, Rename};
+use shoal_wire::history::Cause;
+use shoal_wire::{Code, Refusal, Splice};
+use std::rc::Rc;
+
+use super::operation::cannot_change;
+use crate::Client;
+use crate::api::files::Target;
+use crate::api::sessions::Call;
+use crate::failure::Result;
+use crate::runtime::{Answer, Cancel};
+use crate::sessions::Session;
+
+/// Peers cannot cause more than one retry, since a stale client keeps the file's turn. This bounds the race
+/// with programs outside Shoal.
+const ATTEMPTS_MAX: usize = 8;
+
+/// A file as it is thought to be.
+pub struct Current {
+    pub text: Option<Text>,
+    /// Present if the writer has just confirmed the text.
+    pub state: Option<FileState>,
+}
+
+pub enum Action {
+    Write { splices: Vec<Splice>, inserted: Vec<u8>, result: Text },
+    Remove,
+    Rename(Target),
+}
+
+pub enum Decision<T> {
+    /// The answer must not rest on cached bytes.
+    Confirm,
+    Leave(T),
+    Send(Action, Cause, T),
+}
+
+pub struct Published<T> {
+    pub decided: T,
+    pub before: Option<Text>,
+    /// `None` if nothing had to change.
+    pub change: Option<u64>,
+}
+
+/// The right to change one file, among this instance's calls.
+pub struct FileTurn<'a> {
+    pub client: &'a Client,
+    pub session: Rc<Session>,
+    pub call: &'a Call,
+    pub target: &'a Target,
+    cancel: &'a Cancel,
+    _held: OwnedMutexGuard<()>,
+}
+
+impl Client {
+    pub(crate) async fn file_turn<'a>(
+        &'a self,
+        call: &'a Call,
+        target: &'a Target,
+        cancel: &'a Cancel,
+    ) -> Result<FileTurn<'a>> {
+        if self.shutting_down.get() {
+            return Err(cannot_change(
+                target,
+                Refusal::new(Code::OperationAborted, "this process is shutting down"),
+            ));
+        }
+        let session = self.sessions.get(&call.session)?;
+        let held = cancel.guard(self.files.turn(&target.path)).await?;
+        self.require_settled(&session).await?;
+        Ok(FileTurn { client: self, session, call, target, cancel, _held: held })
+    }
+}
+
+impl FileTurn<'_> {
+    pub async fn publish<T>(
+        &self,
+        decide: impl AsyncFnMut(&Current) -> Result<Decision<T>>,
+    ) -> Result<Published<T>> {
+        let mut kept_turn = false;
+        let result = self.attempts(decide, &mut kept_turn).await;
+        if kept_turn {
+            let pass = PassTurn { session: self.call.session.clone(), path: self.target.path.clone() };
+            self.client.tell(&self.session, &pass).await;
+        }
+        result
+    }
+
+    async fn attempts<T>(
+        &self,
+        mut decide: impl AsyncFnMut(&Current) -> Result<Decision<T>>,
+        kept_turn: &mut bool,
+    ) -> Result<Published<T>> {
+        // The writer checks the hash anyway, so cached bytes save a round trip whenever they are right.
+        let mut current = Current { text: self.cached(), state: None };
+        for _ in 0..ATTEMPTS_MAX {
+            let (action, cause, decided) = match decide(&current).await? {
+                Decision::Confirm => {
+                    current = self.inspect().await?;
+                    continue;
+                }
+                Decision::Leave(decided) => {
+                    return Ok(Published { decided, before: current.text, change: None });
+                }
+                Decision::Send(action, cause, decided) => (action, cause, decided),
+            };
+            self.cancel.guard(async {}).await?;
+            let answer = self.send(&current, &action, cause).await?;
+            *kept_turn = matches!(answer, Some(Answer { reply: Publication::Stale(_), .. }));
+            match answer {
+                Some(Answer { reply: Publication::Committed(Committed { change, hash }), .. }) => {
+                    if let (Action::Write { result, .. }, Some(hash)) = (action, hash) {
+                        result.assume_hash(hash);
+                        self.client.files.views.borrow_mut().intern(&self.target.path, result);
+                    }
+                    return Ok(Published { decided, before: current.text, change });
+                }
+                Some(Answer { reply: Publication::Stale(state), tail }) => {
+                    current = self.adopt(state, tail)?
+                }
+                None => {}
+            }
+        }
+        Err(cannot_change(self.target, Refusal::new(Code::FileBusy, "another program keeps rewriting it")))
+    }
+
+    fn cached(&self) -> Option<Text> {
+        self.client.files.views.borrow().latest(&self.target.path)
+    }
+
+    async fn inspect(&self) -> Result<Current> {
+        let cached = self.cached();
+        let known = cached.as_ref().map(Text::hash);
+        let inspect = Inspect { session: self.call.session.clone(), path: self.target.path.clone(), known };
+        let answer = self.client.ask_as(&self.session, &inspect).await;
+        let Answer { reply, tail } = answer.map_err(|error| cannot_change(self.target, error.into()))?;
+        if known.is_some() && reply.hash == known {
+            return Ok(Current { text: cached, state: Some(reply) });
+        }
+        self.adopt(reply, tail)
+    }
+
+    /// Takes in the bytes that the writer found.
+    fn adopt(&self, state: FileState, bytes: Vec<u8>) -> Result<Current> {
+        let Some(hash) = state.hash else { return Ok(Current { text: None, state: Some(state) }) };
+        let text = Text::new(bytes)
+            .map_err(|cause| cannot_change(self.target, Refusal::new(Code::FsNotText, cause.to_string())))?;
+        text.assume_hash(hash);
+        let text = self.client.files.views.borrow_mut().intern(&self.target.path, text);
+        Ok(Current { text: Some(text), state: Some(state) })
+    }
+
+    /// `None` means that it had no effect and never will.
+    async fn send(
+        &self,
+        current: &Current,
+        action: &Action,
+        cause: Cause,
+    ) -> Result<Option<Answer<Publication>>> {
+        let Self { client, target, session: caller, .. } = self;
+        let id = client.next_operation(caller, self.call);
+        let (session, operation, path) = (self.call.session.clone(), id.clone(), target.path.clone());
+        let (umask, fence) = (client.options.umask, caller.claims.fence_for(&path));
+        let answer = match (action, current.text.as_ref().map(Text::hash)) {
+            (Action::Write { splices, inserted, .. }, expected) => {
+                let splices = splices.clone();
+                let publish = Publish { session, operation, path, expected, splices, umask, fence, cause };
+                client.submit(caller, &id, target, &publish, inserted).await
+            }
+            (Action::Remove, Some(expected)) => {
+                let remove = Remove { session, operation, path, expected, fence, cause };
+                client.submit(caller, &id, target, &remove, &[]).await
+            }
+            (Action::Rename(to), Some(expected)) => {
+                let target_fence = caller.claims.fence_for(&to.path);
+                let rename = Rename {
+                    session,
+                    operation,
+                    path,
+                    target: to.path.clone(),
+                    expected,
+                    umask,
+                    fence,
+                    target_fence,
+                };
+                client.submit(caller, &id, target, &rename, &[]).await
+            }
+            (_, None) => Err(cannot_change(target, Refusal::new(Code::FsNotFound, "not found"))),
+        };
+        answer.map_err(|refusal| caller.claims.advise(refusal, &target.path))
+    }
+}

@@ -1,0 +1,33 @@
+//! Takes one session's changes out of a file.
+
+use shoal_wire::history::Cause;
+
+use super::{Run, action};
+use crate::failure::Result;
+use crate::files::{Current, Decision, FileTurn};
+
+pub struct Undone {
+    /// `None` if the file held none of the work that could go.
+    pub change: Option<u64>,
+    /// Some of the work stayed, because later changes overlap it.
+    pub overlapped: bool,
+}
+
+impl FileTurn<'_> {
+    pub async fn undo(&self, runs: &[Run<'_>]) -> Result<Undone> {
+        let decide = async |current: &Current| {
+            if current.state.is_none() {
+                return Ok(Decision::Confirm);
+            }
+            let taken = self.client.take_out(runs, current.text.clone()).await?;
+            Ok(match (action(current.text.as_ref(), taken.text), runs.first()) {
+                (Some(action), Some(run)) => {
+                    Decision::Send(action, Cause::Undo(run.newest.id), taken.overlapped)
+                }
+                _ => Decision::Leave(taken.overlapped),
+            })
+        };
+        let published = self.publish(decide).await?;
+        Ok(Undone { change: published.change, overlapped: published.decided })
+    }
+}

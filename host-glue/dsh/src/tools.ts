@@ -1,0 +1,39 @@
+// Registers the component's tools with the host.
+import { lstat } from 'node:fs/promises';
+
+import type { Place } from '../generated/interfaces/shoal-client-tools.js';
+import { toTarget } from './file-system.ts';
+import type { Agent, Context, Execution } from './host.ts';
+import type { Plugin } from './plugin.ts';
+
+/** Resolves a path as the stock tools do, and lets the host's sandbox refuse it. */
+async function place(ctx: Context, agent: Agent, path: string): Promise<Place> {
+  const resolved = await ctx.fs.resolve(path, { cwd: ctx.workingDirectory.get(agent.session) });
+  const target = await ctx.fs.checkedTarget(resolved, ctx.sandboxPolicy.resolve({ session: agent.session }));
+  const entry = await lstat(target.displayPath).catch(() => undefined);
+  return { target: toTarget(target), isLink: entry?.isSymbolicLink() ?? false };
+}
+
+export function registerTools({ ctx: root, component, calls }: Plugin): void {
+  root.inject(['fs', 'tools', 'workingDirectory'], (ctx) => {
+    async function execute(input: unknown, exec: Execution): Promise<string> {
+      const { agent, name, signal } = exec;
+      const call = calls.of(exec)?.call;
+      if (!agent || !call) throw new Error(`${name} requires an owning agent`);
+      const json = JSON.stringify(input);
+      const paths = component.call((api) => api.tools.pathsIn(name, json));
+      const places = await Promise.all(paths.map((path) => place(ctx, agent, path)));
+      return component.text((api) => api.tools.run(call, name, json, places), signal);
+    }
+
+    for (const { name, description, parameters } of component.call((api) => api.tools.catalog())) {
+      ctx.tools.register({
+        name,
+        description,
+        parameters: JSON.parse(parameters) as object,
+        output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
+        execute,
+      });
+    }
+  });
+}
