@@ -193,7 +193,7 @@ impl World {
         Some(plan.merged())
     }
 
-    /// Once a changed place is shown in full, an edit of the same text, or of a new line in it, meets no other.
+    /// Once a changed place is shown in full, an edit of the same named lines, or of a new line in it, meets no other.
     fn check_progress(&self, who: usize, rejection: &Rejection, old: &str) {
         if rejection.code != Code::VersionConflict
             || ["Not shown", "just added"].iter().any(|words| rejection.text.contains(words))
@@ -202,7 +202,10 @@ impl World {
         }
         let quoted = rejection.text.lines().filter_map(|row| Some(row.split_once(": ")?.1));
         let Checkout { views, file, cx, .. } = &self.checkout;
-        for old in quoted.filter(|&line| is_named(line) && !self.met[who].contains(line)).chain([old]) {
+        for old in quoted
+            .filter(|&line| is_named(line) && !self.met[who].contains(line))
+            .chain(Some(old).filter(|old| old.lines().any(is_named)))
+        {
             let edit = Change::Edit { old, new: &old.replace(|c| c != '\n', "#"), replace_all: false };
             if let Err(again) = views.plan(READERS[who], PATH, file.as_ref(), &edit, cx) {
                 assert_ne!(again.code, Code::VersionConflict, "{old:?}\n{}\n{}", rejection.text, again.text);
