@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use shoal_wire::handshake::Stopping;
 use shoal_wire::history::{Change, ClaimEnd};
 use shoal_wire::sessions::SessionState;
 use shoal_wire::{Code, Refusal};
@@ -134,7 +135,9 @@ impl Writer {
     }
 
     pub fn stop(&self) {
-        self.stopping.send_replace(true);
+        if !self.stopping.send_replace(true) {
+            self.sessions.all().iter().for_each(|session| session.connection.push(&Stopping {}));
+        }
     }
 
     /// A handler that waits without bound must also wait for this.

@@ -36,6 +36,9 @@ pub struct Publish {
     /// Unless it is ordinary, a file that it creates gets the mode that history last saw there.
     #[serde(default)]
     pub cause: Cause,
+    /// The branch that the session takes its checkout to be on. Any other gets `VERSION_CONFLICT`.
+    #[serde(default)]
+    pub branch: Option<String>,
 }
 call!(Publish, "file.publish", Publication);
 

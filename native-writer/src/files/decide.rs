@@ -122,8 +122,17 @@ impl Rewrite {
             (Some(bytes), _) => {
                 let removed = found.content.as_ref().map_or(0, |(content, _)| content.bytes.len());
                 let splices = vec![Splice { at: 0, removed, inserted: bytes.len() }];
-                let body =
-                    Publish { session: id, operation, path, expected, splices, umask, fence: None, cause };
+                let body = Publish {
+                    session: id,
+                    operation,
+                    path,
+                    expected,
+                    splices,
+                    umask,
+                    fence: None,
+                    cause,
+                    branch: None,
+                };
                 super::publish(writer, session, body, bytes, kept)?
             }
             (None, Some(expected)) => {

@@ -99,10 +99,22 @@ fn publish(
     let order = Order::new(session, &body.operation, body.cause, &request, &inserted)?;
     settle::once(writer, &order, kept, |kept| {
         let target = Target::locate(writer, session, &body.path)?;
+        check_branch(session, &target, body.branch)?;
         let file = kept.push_mut(Locked::one(writer, session, target, body.fence)?);
         let edit = content::Edit { splices: body.splices, inserted };
         publish::publish(file, &order, body.expected, Arc::new(edit), body.umask)
     })
+}
+
+fn check_branch(session: &Session, target: &Target, expected: Option<String>) -> Result<()> {
+    let root = &session.workspace.root;
+    let Some(expected) = expected.filter(|_| identity::is_within(&target.path, root)) else { return Ok(()) };
+    match identity::Checkout::holding(Path::new(root)).and_then(|checkout| checkout.branch()) {
+        Some(branch) if branch != expected => {
+            refuse(Code::VersionConflict, format!("the branch was switched from {expected:?} to {branch:?}"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn remove(

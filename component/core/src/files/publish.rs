@@ -167,8 +167,9 @@ impl FileTurn<'_> {
         let (umask, fence) = (client.options.umask, caller.claims.fence_for(&path));
         let answer = match (action, current.text.as_ref().map(Text::hash)) {
             (Action::Write { splices, inserted, .. }, expected) => {
-                let splices = splices.clone();
-                let publish = Publish { session, operation, path, expected, splices, umask, fence, cause };
+                let (splices, branch) = (splices.clone(), caller.watch.branch());
+                let publish =
+                    Publish { session, operation, path, expected, splices, umask, fence, cause, branch };
                 client.submit(caller, &id, target, &publish, inserted).await
             }
             (Action::Remove, Some(expected)) => {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use shoal_wire::history::{Change, Work};
+use shoal_wire::history::{Change, Side, Work};
 use shoal_wire::play::{Survey, Surveyed};
 
 use super::script::git_commands;
@@ -42,6 +42,10 @@ struct Loss {
 }
 
 impl Watch {
+    pub fn branch(&self) -> Option<String> {
+        self.branch.borrow().clone()
+    }
+
     pub fn note_read(&self, path: &str) {
         self.read_at.borrow_mut().insert(path.into(), self.commands_ended.get());
     }
@@ -130,8 +134,20 @@ impl Client {
             // A switch by the model's own git command is no news to it.
             watch.switch_to(surveyed.branch.clone());
         }
+        for change in &surveyed.outside {
+            self.credit_command(&session, change).await;
+        }
         let losses = self.losses(&session, &surveyed, |_| true).await.ok()?;
         self.tell_losses(&session, &losses, "While your command ran, something")
+    }
+
+    /// The model may take back what its own command did, once it has read the result.
+    async fn credit_command(&self, session: &Session, change: &Change) -> Option<()> {
+        self.files.views.borrow().last_seen(session.id(), &change.path)?;
+        let before = self.version(change, Side::Before).await.ok()??;
+        let after = self.version(change, Side::After).await.ok()??;
+        self.files.views.borrow_mut().own_command_changed(session.id(), &change.path, &before, &after);
+        Some(())
     }
 
     async fn survey(&self, session: &Session, since: Option<u64>) -> Result<Surveyed> {
@@ -161,7 +177,6 @@ impl Client {
         for Loss { change, work } in losses {
             let whose = if work.author.session == session.id() {
                 session.watch.told.borrow_mut().insert(change.path.clone(), change.id);
-                self.files.views.borrow_mut().require_reread(session.id(), &change.path);
                 "your work".into()
             } else {
                 format!("the work of {}", quote::author(&work.author))
