@@ -10,8 +10,8 @@ use crate::ranges::Ranges;
 use crate::rewrite::Rewrite;
 use crate::text::{Text, display};
 
-/// The context that the host's diff card shows.
-const CARD_CONTEXT: usize = 3;
+/// One more than the host's diff card shows, or it would take distant passages for one.
+const CARD_CONTEXT: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {

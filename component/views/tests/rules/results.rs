@@ -45,9 +45,9 @@ fn quoted_text_is_bounded_and_every_line_of_it_is_prefixed() {
 }
 
 #[test]
-fn the_card_holds_the_changed_lines_and_three_around_them() {
+fn the_card_holds_the_changed_lines_and_four_around_them() {
     let mut c = Checkout::read_by_a(&format!("\u{feff}{}", numbered(99).replace('\n', "\r\n")));
     let plan = c.write("A", &numbered(99).replace("line 2.", "x").replace("line 50.", "y")).unwrap();
-    let before: String = (1..=5).chain(47..=53).map(|line| format!("line {line}.\n")).collect();
+    let before: String = (1..=6).chain(46..=54).map(|line| format!("line {line}.\n")).collect();
     assert_eq!(plan.window(), (before.clone(), before.replace("line 2.", "x").replace("line 50.", "y")));
 }
