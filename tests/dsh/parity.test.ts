@@ -6,6 +6,7 @@ import { STAND_IN, isRoot, refused, shared, succeeded, test } from './rig/index.
 
 const FILE = 'file.txt';
 const OLD = 'one\ntwo\n';
+const LATE_NUL = `one\n${'filler\n'.repeat(1300)}\0\n`;
 const NEW = 'ONE\ntwo\n';
 
 const hosts = shared((world) => {
@@ -85,7 +86,7 @@ test('ordinary files, links and the sandbox behave as in stock', (_, context) =>
       'lone CR': { content: 'one\rtwo\r', written: 'ONE\rtwo\r' },
       'no final newline': { content: 'one\ntwo', written: 'ONE\ntwo' },
       empty: { content: '' },
-      'NUL after 8 KiB': { content: `one\n${'filler\n'.repeat(1300)}\0\n` },
+      'NUL after 8 KiB': { content: LATE_NUL, tools: ['write'] },
       'content with a lone surrogate': { written: 'ONE\ud800\n', tools: ['write'] },
       'content with NUL': { written: 'ONE\0\n', tools: ['write'] },
       'one long line': { content: `${'x'.repeat(200_000)}one\n`, tools: ['edit'] },
@@ -116,10 +117,7 @@ test('ordinary files, links and the sandbox behave as in stock', (_, context) =>
       },
       'a path outside': { path: '../outside.txt' },
       'a read-only session': { mode: 'read-only' },
-      'a dangling symlink': linkTo('nowhere'),
       'a missing file': { content: null, tools: ['edit'] },
-      'a directory': { content: null, prepare: (path) => fs.mkdirSync(path), tools: ['write'] },
-      'a named pipe': { content: null, prepare: (path) => execFileSync('mkfifo', [path]), tools: ['write'] },
       'the git configuration': { git: true, path: '.git/config', content: '# one\n', written: '# ONE\n' },
       'a git hook': { git: true, path: '.git/hooks/pre-commit', prepare: chmod(0o755) },
     },
@@ -142,6 +140,7 @@ test('bytes and metadata outside the change survive, where stock damages them', 
       'mostly LF': { content: 'one\ntwo\nthree\r\n', written: 'ONE\ntwo\nthree\n' },
       'CRLF after a long first line': { content: `${'x'.repeat(5000)}\r\none\r\n`, tools: ['edit'] },
       'a doubled CR': { content: 'one\r\r\ntwo\r\n', tools: ['edit'] },
+      'NUL after 8 KiB': { content: LATE_NUL, tools: ['edit'] },
       'a BOM': { content: `\ufeff${OLD}` },
       'a BOM, CRLF, no final newline and mode 755': {
         content: '\ufeffone\r\ntwo',
@@ -186,7 +185,8 @@ test('a new file and its parents follow the umask', (_, context) =>
     ['write'],
   ));
 
-const NOT_TEXT = /binary|UTF-8|not text/;
+const NOT_TEXT = /binary|UTF-8|UTF-16/;
+const NOT_A_FILE = /not a regular file/;
 const ownedByRoot = (mode) => (path) => {
   fs.chownSync(path, 0, 0);
   fs.chmodSync(path, mode);
@@ -199,7 +199,9 @@ test('what cannot be changed safely is refused by name and left alone', (_, cont
       'UTF-16': { content: Buffer.from(`\ufeff${OLD}`, 'utf16le'), cause: NOT_TEXT },
       'an early NUL': { content: 'one\0\n', cause: NOT_TEXT },
       'Latin-1': { content: Buffer.from('one caf\u00e9\n', 'latin1'), cause: NOT_TEXT },
-      'a directory': { content: null, prepare: (path) => fs.mkdirSync(path), cause: /not a regular file/ },
+      'a directory': { content: null, prepare: (path) => fs.mkdirSync(path), cause: NOT_A_FILE },
+      'a named pipe': { content: null, prepare: (path) => execFileSync('mkfifo', [path]), cause: NOT_A_FILE },
+      'a dangling symlink': { ...linkTo('nowhere'), cause: NOT_A_FILE },
       'mode 444': { prepare: chmod(0o444), cause: /PATH_NOT_ALLOWED.*(read-only|not writable)/ },
       'a directory of mode 555': {
         prepare: (_, project) => fs.chmodSync(project.root, 0o555),

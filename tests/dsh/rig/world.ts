@@ -144,7 +144,8 @@ export class World {
   }
 
   note(line) {
-    this.#notes.push(line.length > NOTE_LENGTH ? `${line.slice(0, NOTE_LENGTH)}...` : line);
+    const flat = line.replaceAll('\n', '\\n');
+    this.#notes.push(flat.length > NOTE_LENGTH ? `${flat.slice(0, NOTE_LENGTH)}...` : flat);
     this.#notes = this.#notes.slice(-NOTES_KEPT);
   }
 
