@@ -33,6 +33,11 @@ mod inert {
         false
     }
 
+    #[inline(always)]
+    pub fn duration(_step: &str, usual: Duration) -> Duration {
+        usual
+    }
+
     pub fn clock_skew() -> (Duration, i64) {
         (Duration::ZERO, 0)
     }
@@ -123,6 +128,13 @@ mod armed {
 
     pub fn skips(step: &str) -> bool {
         matches!(STEPS.lock().get(step), Some((Action::Skip, _)))
+    }
+
+    pub fn duration(step: &str, usual: Duration) -> Duration {
+        match STEPS.lock().get(step) {
+            Some((Action::Last(ms), _)) => Duration::from_millis(*ms),
+            _ => usual,
+        }
     }
 
     /// How far the monotonic clock, and the wall clock in milliseconds, have been moved.

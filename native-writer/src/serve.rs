@@ -105,7 +105,7 @@ async fn idle(writer: &Writer) {
         let nobody = *clients.borrow_and_update() == 0;
         tokio::select! {
             _ = clients.changed() => {}
-            () = clock::sleep_until(clock::now() + IDLE_EXIT), if nobody => return,
+            () = clock::sleep_until(clock::now() + failpoints::duration("idle", IDLE_EXIT)), if nobody => return,
         }
     }
 }

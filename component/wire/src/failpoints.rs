@@ -26,6 +26,8 @@ pub enum Action {
     Fail(i32),
     /// A flush is left out until [`Disarm`].
     Skip,
+    /// A wait lasts this many milliseconds instead.
+    Last(u64),
 }
 
 /// Answers once something is paused at the step.

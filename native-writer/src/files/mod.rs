@@ -70,10 +70,12 @@ pub fn register(router: &mut Router) {
 /// Whatever a mutation puts here keeps its turn until the answer is on its way.
 type Kept = Vec<Locked>;
 
+type Mutation<C> = fn(&'static Writer, &Arc<Session>, C, Vec<u8>, &mut Kept) -> Result<Answer>;
+
 async fn mutate<C: Call + Send>(
     Request { writer, connection, body, tail }: Request<C>,
     session_of: fn(&C) -> &String,
-    carry_out: fn(&'static Writer, &Arc<Session>, C, Vec<u8>, &mut Kept) -> Result<Answer>,
+    carry_out: Mutation<C>,
 ) -> Result<Answer> {
     let session = writer.sessions.caller(&connection, session_of(&body))?;
     let work = move || {

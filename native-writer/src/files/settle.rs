@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 use shoal_wire::files::{ListOperations, Operation, OperationId, Outcome, Publication, Settle};
-use shoal_wire::{Code, Hash};
+use shoal_wire::{Code, Hash, Refusal};
 
 use super::journal::{Key, Order};
 use super::{Answer, Kept, holds};
@@ -43,7 +43,10 @@ pub fn once(
         return answer;
     }
     let key = order.key.clone();
-    let Some(record) = writer.store.read(move |db| find(db, &key)).wait()? else { return answer };
+    let unknown = |refusal: Refusal| Refusal::new(Code::OutcomeUnknown, refusal.cause);
+    let Some(record) = writer.store.read(move |db| find(db, &key)).wait().map_err(unknown)? else {
+        return answer;
+    };
     writer.files.turns.pass_all(&order.key.session);
     if record.digest.is_some_and(|digest| digest != order.digest) {
         return refuse(Code::IdempotencyConflict, "this operation's id was used for another request");
@@ -52,7 +55,7 @@ pub fn once(
         Ok(Outcome::Committed(committed)) => Ok((Publication::Committed(committed), None)),
         Ok(Outcome::Aborted) => refuse(Code::OperationAborted, "this operation had no effect and never will"),
         Ok(Outcome::NeedsRecovery { reason }) => refuse(Code::OutcomeUnknown, reason),
-        Err(refusal) => refuse(Code::OutcomeUnknown, refusal.cause),
+        Err(refusal) => Err(unknown(refusal)),
     }
 }
 

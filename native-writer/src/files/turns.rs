@@ -126,7 +126,7 @@ impl Turn {
     pub fn keep_for(&mut self, session: &str) {
         let mut lines = self.turns.lines.lock();
         lines.get_mut(&self.path).expect("it is taken").kept =
-            Some((session.into(), clock::now() + KEPT_FOR));
+            Some((session.into(), clock::now() + failpoints::duration("keep_turn", KEPT_FOR)));
     }
 
     /// For a mere look, which should neither use up a kept turn nor prolong it.

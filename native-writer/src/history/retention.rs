@@ -50,17 +50,15 @@ pub fn prune_if_due(writer: &'static Writer) {
     schedule.added_bytes.store(0, Relaxed);
     schedule.pruned_at.store(clock::unix_ms(), Relaxed);
     drop(writer.offload(move || {
-        if let Err(refusal) =
-            prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| shrink(writer))
-        {
+        failpoints::pass("prune");
+        let pruned = prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| shrink(writer));
+        if let (Err(refusal), Ok(_)) = (pruned, writer.accept_work()) {
             eprintln!("history was not pruned: {refusal}");
         }
+        failpoints::notice("pruned");
         schedule.running.store(false, Relaxed);
-        if schedule.is_due(writer.config.history_limit_bytes) {
-            prune_if_due(writer);
-        } else {
-            failpoints::notice("pruned");
-        }
+        // What was added meanwhile found it running.
+        prune_if_due(writer);
         Ok(())
     }));
 }

@@ -99,7 +99,7 @@ impl Directory {
 
     /// The writer's own umask is empty. Under a default ACL the kernel would ignore the client's too.
     fn masked(&self, mode: u32, umask: u32) -> Mode {
-        let inherits = fs::fgetxattr(&self.0, "system.posix_acl_default", &mut [0u8; 0]).is_ok();
+        let inherits = fs::fgetxattr_query(&self.0, "system.posix_acl_default").is_ok();
         Mode::from_raw_mode(if inherits { mode } else { mode & !umask })
     }
 

@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use rustix::buffer::spare_capacity;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, StatxFlags, StatxTimestamp, Uid, XattrFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -124,18 +125,14 @@ pub fn copy_metadata(from: &File, wanted: &Stat, to: &File) -> io::Result<()> {
 }
 
 fn copy_attributes(from: &File, to: &File) -> Result<(), Errno> {
-    let list = |file| match sized(|buffer| fs::flistxattr(file, buffer)) {
-        Err(Errno::NOTSUP) => Ok(Vec::new()),
-        listed => listed,
-    };
-    let (wanted, inherited) = (list(from)?, list(to)?);
+    let (wanted, inherited) = (list_attributes(from)?, list_attributes(to)?);
     for name in names(&inherited).filter(|name| names(&wanted).all(|other| other != *name)) {
         fs::fremovexattr(to, name)?;
     }
     for name in names(&wanted) {
-        let value = sized(|buffer| fs::fgetxattr(from, name, buffer))?;
+        let value = read_attribute(from, name)?;
         // Setting a security label may be forbidden even when it changes nothing.
-        if sized(|buffer| fs::fgetxattr(to, name, buffer)).ok().as_ref() != Some(&value) {
+        if read_attribute(to, name).ok().as_ref() != Some(&value) {
             fs::fsetxattr(to, name, &value, XattrFlags::empty())?;
         }
     }
@@ -148,12 +145,17 @@ fn names(list: &[u8]) -> impl Iterator<Item = &CStr> {
     names.filter(|name| !BOUND_TO_CONTENT.contains(name))
 }
 
-/// Makes a call that tells the size it needs when given an empty buffer.
-fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
-    let mut buffer = vec![0; call(&mut [])?];
-    if !buffer.is_empty() {
-        let filled = call(&mut buffer)?;
-        buffer.truncate(filled);
-    }
-    Ok(buffer)
+fn list_attributes(file: &File) -> Result<Vec<u8>, Errno> {
+    let mut list = match fs::flistxattr_query(file) {
+        Ok(0) | Err(Errno::NOTSUP) => return Ok(Vec::new()),
+        size => Vec::with_capacity(size?),
+    };
+    fs::flistxattr(file, spare_capacity(&mut list))?;
+    Ok(list)
+}
+
+fn read_attribute(file: &File, name: &CStr) -> Result<Vec<u8>, Errno> {
+    let mut value = Vec::with_capacity(fs::fgetxattr_query(file, name)?.max(1));
+    fs::fgetxattr(file, name, spare_capacity(&mut value))?;
+    Ok(value)
 }

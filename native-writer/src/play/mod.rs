@@ -1,5 +1,6 @@
 //! Files in play, and noticing what happens to them outside Shoal.
 
+mod git;
 mod table;
 
 use std::path::Path;
@@ -7,7 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use shoal_wire::Code;
-use shoal_wire::play::{Survey, Surveyed};
+use shoal_wire::history::Work;
+use shoal_wire::play::{InPlay, ListPlay, Survey, Surveyed};
+use shoal_wire::sessions::SessionState;
 
 pub use table::Play;
 
@@ -31,6 +34,7 @@ const COARSE_TICK: Duration = Duration::from_secs(2);
 
 pub fn register(router: &mut Router) {
     router.on(survey);
+    router.on(list);
 }
 
 /// Puts the files that the session changed before this connection back in play.
@@ -129,4 +133,48 @@ fn examine(writer: &'static Writer, session: &Session, Watched { path, known }: 
 fn has_settled(stat: &Stat, now: SystemTime) -> bool {
     let changed = Duration::from_nanos(stat.changed_ns.try_into().unwrap_or(0));
     UNIX_EPOCH + changed + if changed.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK } < now
+}
+
+async fn list(Request { writer, connection, body, .. }: Request<ListPlay>) -> Result<Vec<InPlay>> {
+    let session = writer.sessions.caller(&connection, &body.session)?;
+    writer.offload(move || Ok(work_of_others(writer, &session))).await
+}
+
+fn work_of_others(writer: &Writer, session: &Session) -> Vec<InPlay> {
+    let root = &session.workspace.root;
+    let lineage = writer.sessions.lineage(session);
+    let is_peer = |other: &Arc<Session>| {
+        !lineage.contains(&other.id) && !writer.sessions.lineage(other).contains(&session.id)
+    };
+    let checkout = Checkout::holding(Path::new(root));
+    let index = std::cell::LazyCell::new(|| checkout.as_ref().and_then(git::Index::read));
+    let mut listed = Vec::new();
+    for Watched { path, .. } in writer.play.watched(root, &session.id) {
+        let shares = writer.play.shares(&path).into_iter();
+        let peers: Vec<_> = shares
+            .filter_map(|share| Some((writer.sessions.get(&share.session).filter(is_peer)?, share)))
+            .collect();
+        let file = Path::new(&*path);
+        // Git commands here do not reach into a nested checkout.
+        let is_here = || Checkout::holding(file).is_none_or(|holder| holder.root == Path::new(root));
+        if peers.is_empty() || !is_within(&path, root) || !is_here() {
+            continue;
+        }
+        let relative = path[root.len()..].trim_start_matches('/');
+        let committed = index.as_ref().zip(files::observe(&path).ok()).is_some_and(|(index, found)| {
+            index.has_committed(relative, found.as_ref().map(|found| &found.content.bytes[..]))
+        });
+        let tracked = index.as_ref().is_some_and(|index| index.tracks(relative));
+        let ignored = !tracked && checkout.as_ref().is_some_and(|checkout| files::is_ignored(checkout, file));
+        listed.extend(peers.into_iter().map(|(peer, share)| InPlay {
+            path: path.to_string(),
+            work: Work { author: peer.author(), change: share.change },
+            left: share.left,
+            running: matches!(peer.info().state, SessionState::Running | SessionState::Waiting),
+            committed,
+            tracked,
+            ignored,
+        }));
+    }
+    listed
 }

@@ -1,0 +1,161 @@
+//! The log, stored versions, and their limits.
+
+use std::fs;
+
+use shoal_tests::{Agent, World, refused, text};
+use shoal_wire::failpoints::Action;
+use shoal_wire::files::Publish;
+use shoal_wire::history::{Forget, Log, Page, ReadChange, Side};
+use shoal_wire::{Code, Splice};
+
+use crate::committed;
+
+fn state_bytes(world: &World) -> u64 {
+    fs::read_dir(&world.state).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len()).sum()
+}
+
+fn noise(random: &mut fastrand::Rng, length: usize) -> String {
+    std::iter::repeat_with(|| random.alphanumeric()).take(length).collect()
+}
+
+fn is_kept(agent: &mut Agent, change: u64) -> bool {
+    [Side::Before, Side::After].into_iter().all(|side| agent.call(ReadChange { change, side }).is_ok())
+}
+
+#[test]
+fn every_version_can_be_read_back_and_edits_are_stored_small() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut world = World::started();
+    let mut a = world.agent("a");
+    let mut versions = vec![noise(&mut random, 300_000)];
+    world.put("x", &versions[0]);
+    let mut changes = Vec::new();
+    // More than one chain holds, so a second base is stored on the way.
+    for round in 0..520 {
+        let old = versions.last().unwrap();
+        let mut splice =
+            |at| Splice { at: at + random.usize(..9_000), removed: random.usize(..9), inserted: 4 };
+        let splices: Vec<_> = [0, 20_000][..1 + round % 2].iter().map(|at| splice(*at)).collect();
+        let tail = format!("{round:04}").repeat(splices.len());
+        let new = Splice::pieces(&splices, old.as_bytes(), tail.as_bytes()).unwrap().concat();
+        let publish = Publish { splices, ..a.replacement("x", Some(old), "") };
+        changes.push(committed(a.publish(publish, &tail)).change.unwrap());
+        versions.push(String::from_utf8(new).unwrap());
+    }
+    assert!(world.read("x").as_ref() == versions.last());
+    world.stop();
+    assert!(state_bytes(&world) < 2 << 20, "{}", state_bytes(&world));
+
+    world.start();
+    let mut a = world.agent("a");
+    for at in [0, 1, 2, 499, 500, 501, 519] {
+        assert!(a.version(changes[at], Side::Before) == versions[at], "before {at}");
+        assert!(a.version(changes[at], Side::After) == versions[at + 1], "after {at}");
+    }
+}
+
+#[test]
+fn an_outside_version_is_kept_when_a_write_displaces_it() {
+    let world = World::started();
+    let mut a = world.agent("a");
+    let first = a.write("x", "from a");
+    world.put("x", "outside");
+    a.write("x", "again");
+    let (author, outside) = a.changes("x").remove(1);
+    assert_eq!((author, outside.affected[0].change), (None, first));
+    assert_eq!([Side::Before, Side::After].map(|side| a.version(outside.id, side)), ["from a", "outside"]);
+}
+
+#[test]
+fn the_log_pages_both_ways_and_filters() {
+    let world = World::started();
+    let (mut a, mut b) = (world.agent("a"), world.agent("b"));
+    world.put("../elsewhere/x", "");
+    a.write("src/x", "1");
+    b.write("src/x", "2");
+    a.claim(&["src/y"]);
+    b.write("src.txt", "3");
+    world.agent_in("c", &world.root.join("elsewhere")).write("x", "another project's");
+    a.write("src/y", "4");
+
+    let all = Log { directory: text(&world.project), limit: 2, ..Log::default() };
+    let mut ids = |log: Log| {
+        let (mut ids, mut next) = (Vec::new(), Some(log.page));
+        while let Some(page) = next {
+            let reply = b.call(Log { page, ..log.clone() }).unwrap();
+            ids.extend(reply.events.iter().map(|event| event.id));
+            next = reply.next;
+        }
+        ids
+    };
+    assert_eq!(ids(all.clone()), [6, 4, 3, 2, 1]);
+    assert_eq!(ids(Log { page: Page::After(1), ..all.clone() }), [2, 3, 4, 6]);
+    assert_eq!(ids(Log { path: Some(a.path("src")), ..all.clone() }), [6, 3, 2, 1]);
+    assert_eq!(ids(Log { session: Some("a".into()), changes_only: true, ..all.clone() }), [6, 1]);
+    assert_eq!(ids(Log { path: Some(a.path("src/x")), session: Some("b".into()), ..all.clone() }), [2]);
+    refused(a.call(Log { limit: 0, ..all }), Code::InvalidArgument);
+    refused(a.call(ReadChange { change: u64::MAX, side: Side::After }), Code::InvalidArgument);
+}
+
+/// Makes pruning due by moving the wall clock, and waits for it.
+fn prune_after(world: &World, agent: &mut Agent, hours: i64) {
+    world.arm("prune", Action::Pause);
+    world.advance_clock(0, hours * 3_600_000);
+    agent.write("trigger", &format!("{hours}"));
+    world.await_pause("prune");
+    world.arm("pruned", Action::Pause);
+    world.disarm("prune");
+    world.await_pause("pruned");
+}
+
+#[test]
+fn old_history_goes_and_newer_versions_built_on_it_stay_whole() {
+    let mut world = World::configured("history_days = 2");
+    let mut a = world.agent("a");
+    let gone = a.write("large", &"x".repeat(3 << 20));
+    let old = a.write("x", "one");
+    prune_after(&world, &mut a, 30);
+    let young = a.write("x", "two");
+    assert!(is_kept(&mut a, gone));
+    prune_after(&world, &mut a, 31);
+    assert_eq!([gone, old, young].map(|change| is_kept(&mut a, change)), [false, false, true]);
+    world.stop();
+    assert!(state_bytes(&world) < 1 << 20);
+}
+
+#[test]
+fn past_the_size_limit_the_largest_file_gives_way_but_no_sessions_newest_change() {
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut world = World::configured("history_limit_bytes = 1_000_000");
+    let (mut a, mut b) = (world.agent("a"), world.agent("b"));
+    let small = ["1", "2", "3"].map(|content| a.write("small", content));
+    let bs_newest = b.write("large", &noise(&mut random, 50_000));
+    let by_a: Vec<_> = (0..80).map(|_| a.write("large", &noise(&mut random, 50_000))).collect();
+    prune_after(&world, &mut a, 2);
+    assert!(!is_kept(&mut a, by_a[0]));
+    assert!(small.into_iter().chain([bs_newest, by_a[79]]).all(|change| is_kept(&mut a, change)));
+    world.stop();
+    assert!(state_bytes(&world) < 1_250_000, "{}", state_bytes(&world));
+}
+
+#[test]
+fn forgetting_erases_a_files_content_from_the_state_directory() {
+    let mut world = World::started();
+    let mut a = world.agent("a");
+    let other = a.write("secrets.txt", "unrelated");
+    a.write("secrets/key", &"hunter2 ".repeat(2_000));
+    let last = a.write("secrets/key", "hunter2");
+    let holds_secret = |world: &World| {
+        let files =
+            fs::read_dir(&world.state).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
+        files.into_iter().any(|bytes| bytes.windows(7).any(|window| window == b"hunter2"))
+    };
+    assert!(holds_secret(&world));
+    let path = a.path("secrets");
+    assert_eq!(a.call(Forget { path }).unwrap(), 2);
+    assert!(!holds_secret(&world));
+    assert!(a.events("secrets").is_empty() && is_kept(&mut a, other));
+    world.kill();
+    world.start();
+    assert!(world.agent("a").write("x", "ids are not reused") > last);
+}

@@ -1,0 +1,43 @@
+//! The real writer process, driven over its socket.
+
+mod admission;
+mod claims;
+mod crashes;
+mod disks;
+mod faults;
+mod history;
+mod identity;
+mod lifecycle;
+mod mutation;
+mod operations;
+mod parity;
+mod play;
+mod races;
+mod recovery;
+
+use shoal_wire::Refusal;
+use shoal_wire::files::{Committed, FileState, Publication};
+
+#[track_caller]
+fn committed(result: Result<Publication, Refusal>) -> Committed {
+    match result {
+        Ok(Publication::Committed(committed)) => committed,
+        other => panic!("not committed: {other:?}"),
+    }
+}
+
+#[track_caller]
+fn stale(result: Result<(Publication, Vec<u8>), Refusal>) -> (FileState, String) {
+    match result {
+        Ok((Publication::Stale(state), bytes)) => (state, String::from_utf8(bytes).unwrap()),
+        other => panic!("not stale: {other:?}"),
+    }
+}
+
+/// Says so where the test harness does not swallow it.
+fn not_run(reason: &str) {
+    use std::io::Write;
+    let test = std::thread::current();
+    let line = format!("not run: {}: {reason}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
