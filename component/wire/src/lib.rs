@@ -5,11 +5,15 @@
 
 pub mod claims;
 pub mod failpoints;
+pub mod feed;
 pub mod files;
 pub mod frame;
+pub mod grants;
 pub mod handshake;
 pub mod history;
 pub mod limits;
+pub mod mail;
+pub mod peers;
 pub mod play;
 pub mod recovery;
 pub mod sessions;
