@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, IoSlice, Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,9 @@ const CACHE_IDLE: Duration = Duration::from_secs(30);
 
 /// Small enough to stay in the processor's cache.
 const COMPARE_BYTES: usize = 64 << 10;
+
+/// The disk starts on each run of this size while the next is being copied.
+const WRITE_BYTES: usize = 512 << 10;
 
 #[derive(Clone)]
 pub struct Content {
@@ -53,6 +56,34 @@ pub fn file_holds(file: &File, pieces: &[&[u8]]) -> io::Result<bool> {
         }
     }
     Ok(os::read_at(file, &mut buffer[..1], offset)? == 0)
+}
+
+/// Fills a new file. Flushing it is the caller's job.
+pub fn write_pieces(file: &File, pieces: &[&[u8]]) -> io::Result<()> {
+    let (mut run, mut offset) = (Vec::new(), 0);
+    for mut piece in pieces.iter().copied() {
+        while !piece.is_empty() {
+            let (fitting, rest) = piece.split_at(piece.len().min(WRITE_BYTES - offset % WRITE_BYTES));
+            run.push(IoSlice::new(fitting));
+            (piece, offset) = (rest, offset + fitting.len());
+            if offset.is_multiple_of(WRITE_BYTES) {
+                write_all(file, &mut run)?;
+                run.clear();
+                os::start_writeback(file, offset - WRITE_BYTES..offset);
+            }
+        }
+    }
+    write_all(file, &mut run)
+}
+
+fn write_all(mut file: &File, mut slices: &mut [IoSlice]) -> io::Result<()> {
+    while !slices.is_empty() {
+        match file.write_vectored(slices)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => IoSlice::advance_slices(&mut slices, written),
+        }
+    }
+    Ok(())
 }
 
 pub fn hash_pieces(pieces: &[&[u8]]) -> Hash {

@@ -312,16 +312,15 @@ impl Prepared {
 }
 
 impl Switched {
-    /// `check` looks at what was displaced, and takes the change back if that is not what was read. Then it
-    /// returns false, and so this returns `None`. The outcome's record is queued, not waited for.
+    /// `check_and_sync` looks at what was displaced, takes the change back if that is not what was read, and
+    /// makes the result durable. It returns whether the change stands; if not, this returns `None`.
+    /// The outcome's record is queued, not waited for.
     pub fn confirm(
         self,
-        check: impl FnOnce() -> io::Result<bool>,
-        sync: impl FnOnce() -> io::Result<()>,
+        check_and_sync: impl FnOnce() -> io::Result<bool>,
     ) -> Result<Option<(Committed, Pending<()>)>> {
         let Self(prepared) = self;
-        let stands =
-            failpoints::at("check").and_then(|()| check()).and_then(|stands| sync().map(|()| stands));
+        let stands = failpoints::at("check").and_then(|()| check_and_sync());
         failpoints::pass("record");
         match stands {
             Ok(true) => Ok(Some((prepared.entry.committed(), prepared.entry.commit(prepared.writer)))),

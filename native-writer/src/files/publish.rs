@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, Write};
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use shoal_wire::files::{Committed, Publication};
@@ -10,7 +10,7 @@ use shoal_wire::history::Cause;
 use shoal_wire::{Code, Hash};
 
 use super::Answer;
-use super::content::{Edit, file_holds, hash_pieces, pieces_equal};
+use super::content::{Edit, file_holds, hash_pieces, pieces_equal, write_pieces};
 use super::journal::{self, Order, Plan, Prepared, Step};
 use super::locked::{Locked, Present, check_size};
 use super::staging::Staging;
@@ -143,17 +143,9 @@ impl<'a> Draft<'a> {
         })
     }
 
-    fn fill(&self, mut new: &File) -> io::Result<()> {
+    fn fill(&self, new: &File) -> io::Result<()> {
         failpoints::at("write")?;
-        let mut slices: Vec<_> =
-            self.pieces.iter().filter(|it| !it.is_empty()).map(|it| IoSlice::new(it)).collect();
-        let mut left = &mut slices[..];
-        while !left.is_empty() {
-            match new.write_vectored(left)? {
-                0 => return Err(ErrorKind::WriteZero.into()),
-                written => IoSlice::advance_slices(&mut left, written),
-            }
-        }
+        write_pieces(new, &self.pieces)?;
         if let Some(old) = self.old {
             os::copy_metadata(&old.file, &old.stat, new)?;
         }
@@ -175,17 +167,17 @@ impl Staged<'_> {
         };
         let stat = Stat::of_file(&new).ok();
         let mut displaced = None;
-        let check = || match old.filter(|_| exchanged.get()) {
-            Some(old) => {
-                displaced = open_if_intact(directory, draft.staging, old)?;
-                if displaced.is_none() {
-                    draft.take_back(&new)?;
-                }
-                Ok(displaced.is_some())
+        let confirmed = switched.confirm(|| {
+            let Some(old) = old.filter(|_| exchanged.get()) else { return directory.sync().map(|()| true) };
+            let (intact, synced) =
+                draft.beside(|| open_if_intact(directory, draft.staging, old), || directory.sync());
+            displaced = intact?;
+            if displaced.is_some() {
+                return synced.map(|()| true);
             }
-            None => Ok(true),
-        };
-        let confirmed = switched.confirm(check, || directory.sync())?;
+            draft.take_back(&new)?;
+            directory.sync().map(|()| false)
+        })?;
         Ok(confirmed.map(|(committed, _)| Published { committed, stat, displaced }))
     }
 }

@@ -30,8 +30,8 @@ pub fn remove(file: &mut Locked, order: &Order, expected: Hash) -> Result<Answer
         let Some(switched) = prepared.switch(as_read, || directory.move_over(name, aside))? else {
             return Ok(None);
         };
-        let check = || check_moved(&old, (&directory, aside), (&directory, name));
-        switched.confirm(check, || directory.sync()).map(recorded)
+        let check = || check_moved(&old, (&directory, aside), (&directory, name), || directory.sync());
+        switched.confirm(check).map(recorded)
     };
     let removed = carry_out();
     let Some(committed) = staging.finish(removed)? else { return file.stale() };
@@ -64,11 +64,11 @@ pub fn rename(from: &mut Locked, to: &Locked, order: &Order, expected: Hash, uma
 
     let as_read = || Ok(from.is_still(&source, Some(&old.stat))? && to.is_still(&destination, None)?);
     let switched = prepared.switch(as_read, || source.move_to_free(name, &destination, new_name))?;
-    let check = || check_moved(&old, (&destination, new_name), (&source, name));
     let is_one_directory = from.target.parent() == to.target.parent();
     // The new name first, so that no crash can leave the file with none.
     let sync = || destination.sync().and_then(|()| if is_one_directory { Ok(()) } else { source.sync() });
-    let renamed = switched.map(|switched| switched.confirm(check, sync).map(recorded)).transpose()?;
+    let check = || check_moved(&old, (&destination, new_name), (&source, name), sync);
+    let renamed = switched.map(|switched| switched.confirm(check).map(recorded)).transpose()?;
     let Some(committed) = renamed.flatten() else {
         check_free()?;
         return from.stale();
@@ -83,12 +83,18 @@ fn read_expected(file: &mut Locked, expected: Hash) -> Result<Option<(Directory,
     Ok(old.map(|old| (directory, old)))
 }
 
-fn check_moved(old: &Present, now: (&Directory, &str), was: (&Directory, &str)) -> io::Result<bool> {
-    if open_if_intact(now.0, now.1, old)?.is_some() {
-        return Ok(true);
+fn check_moved(
+    old: &Present,
+    now: (&Directory, &str),
+    was: (&Directory, &str),
+    sync: impl FnOnce() -> io::Result<()>,
+) -> io::Result<bool> {
+    let stands = open_if_intact(now.0, now.1, old)?.is_some();
+    if !stands {
+        failpoints::at("take_back")?;
+        now.0.move_to_free(now.1, was.0, was.1)?;
     }
-    failpoints::at("take_back")?;
-    now.0.move_to_free(now.1, was.0, was.1).map(|()| false)
+    sync().map(|()| stands)
 }
 
 /// A missing file proves nothing to recovery, so the outcome is recorded before the evidence goes.

@@ -109,6 +109,20 @@ fn an_editors_save_at_any_step_is_never_lost() {
 }
 
 #[test]
+fn a_save_of_a_large_file_that_differs_in_its_last_byte_is_kept() {
+    let world = World::started();
+    let mut a = world.agent("a");
+    let body = "0123456789".repeat(120_000);
+    a.write("x", &format!("{body}a"));
+    assert!(world.read("x").unwrap() == format!("{body}a"));
+    let sent = write_until(&world, "switch", &mut a, "x", &format!("{body}b"));
+    world.put("x", &format!("{body}c"));
+    world.disarm("switch");
+    stale(a.receive(sent));
+    assert!(world.read("x").unwrap() == format!("{body}c"));
+}
+
+#[test]
 fn two_saves_during_one_write_are_both_kept() {
     for save in [World::put, World::save] {
         let world = World::started();
