@@ -67,6 +67,7 @@ impl Agent {
             umask: 0o022,
             fence: None,
             cause: Cause::Ordinary,
+            branch: None,
         }
     }
 
