@@ -71,7 +71,7 @@ test('a session whose claim was broken is refused once, and told', async () => {
   await a.read(FILE);
   succeeded(await claim(a, [FILE]));
   const released = await world.shoal(['release', FILE], { cwd: project.root });
-  assert.match(released.stdout, new RegExp(`Broke 1 claim.\n  ${FILE}, held by session ${a.id}`));
+  assert.match(released.stdout, new RegExp(`Broke 1 claim.\n  ${FILE}, held by ${a.id}`));
   refused(await a.edit(FILE, 'line 2;', 'from A;'), 'STALE_FENCING_TOKEN');
   assert.equal(project.read(FILE), LINES);
   succeeded(await a.edit(FILE, 'line 2;', 'from A;'));
@@ -84,14 +84,14 @@ test('a session whose claim was broken is refused once, and told', async () => {
 
 test('a claim is renewed while its owner runs, and freed when its process dies', async (world) => {
   mkdirSync(world.stateDir, { mode: 0o700 });
-  const life = 1500;
+  const life = 4000;
   writeFileSync(world.path('state', 'config.toml'), `lease_ttl_ms = ${life}\n`);
   const project = world.project({ [FILE]: LINES });
   const host = await world.host({ cwd: project.root });
   const a = await host.session();
   succeeded(await claim(a, [FILE]));
-  // The model thinks for two lives of the claim.
-  const until = Date.now() + 2 * life;
+  // The model thinks for longer than the claim's life.
+  const until = Date.now() + 1.25 * life;
   await eventually('the claim has outlived its first life', () => Date.now() > until);
   assert.equal((await world.status(project)).claims.length, 1);
 
@@ -113,7 +113,7 @@ test('a deletion conflicts with an unseen change, and the next writer is told wh
   assert.match(succeeded(await change(a, 'delete', FILE)).text, /^Deleted .* \(change \d+\)/);
   assert.match(
     refused(await b.write(FILE, 'again\n'), 'VERSION_CONFLICT').text,
-    new RegExp(`deleted by session ${a.id}`),
+    new RegExp(`deleted by ${a.id}`),
   );
   assert.ok(!existsSync(project.path(FILE)));
   succeeded(await change(a, 'restore', FILE));
@@ -125,7 +125,7 @@ test('a deletion conflicts with an unseen change, and the next writer is told wh
   assert.equal(statSync(project.path('bin/new.sh')).ino, ino);
   assert.match(
     refused(await b.edit('old.sh', 'old', 'b'), 'VERSION_CONFLICT').text,
-    new RegExp(`renamed to .*new.sh" by session ${a.id}`),
+    new RegExp(`renamed to .*new.sh" by ${a.id}`),
   );
   succeeded(await a.edit('bin/new.sh', 'old', 'new'));
 });

@@ -39,7 +39,8 @@ test('after a crash the model is told what became of its call, before its next r
   // A log that was rewritten wrongly would not open.
   await a.endTurn();
   await a.host.shutdown();
-  a = await (await world.host({ home: world.stockHome, cwd: project.root })).resume(a);
+  world.home.uninstall('sdk');
+  a = await (await world.host({ cwd: project.root })).resume(a);
   assert.match(lastResult(a), /was applied/);
 });
 

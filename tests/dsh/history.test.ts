@@ -81,7 +81,7 @@ test("the log shows agents' text as text, and a forgotten file leaves it", async
   succeeded(await a.write('secret.txt', 'secret\n'));
 
   const log = await shoal('log');
-  assert.match(log, new RegExp(`session ${a.id}.* created secret.txt \\(change \\d+\\)`));
+  assert.match(log, new RegExp(`${a.id}.* created secret.txt \\(change \\d+\\)`));
   assert.match(log, /created a\\u\{1b\}\[2J\\nb.txt/);
   for (const output of [log, await shoal('status'), await shoal('log', '--json')]) {
     assert.doesNotMatch(output.replaceAll('\n', ''), /\p{Cc}/u);

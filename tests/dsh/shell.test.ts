@@ -34,7 +34,7 @@ test("a command that takes a peer's work says so, the author is told once, and o
   for (const command of commands) {
     const { a, b, project } = await withWork();
     const { text } = succeeded(await b.bash(command));
-    assert.match(text, new RegExp(`While your command ran.*work of session ${a.id}.* in ${FILE}`), command);
+    assert.match(text, new RegExp(`While your command ran.*work of ${a.id}.* in ${FILE}`), command);
     assert.match(await toldNext(a), /(overwrote|deleted) your work in list.txt.*restore/, command);
     assert.doesNotMatch(await toldNext(a), /your work/, command);
     succeeded(await restore(a, FILE));
@@ -73,7 +73,7 @@ test('a background job that takes work is reported to both sessions', async () =
   succeeded(await b.call('bash', { description: 'Wait, then remove', command, run_in_background: true }));
   project.write('go', '');
   await eventually('its owner is told', async () =>
-    (await toldNext(b)).includes(`deleted the work of session ${a.id}`),
+    (await toldNext(b)).includes(`deleted the work of ${a.id}`),
   );
   assert.match(await toldNext(a), /deleted your work/);
 });

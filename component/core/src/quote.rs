@@ -45,11 +45,10 @@ pub fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String 
 }
 
 pub fn author(author: &Author) -> String {
-    let id = inline(&author.session);
-    match &author.title {
-        Some(title) => format!("session {id} ({})", label(title)),
-        None => format!("session {id}"),
-    }
+    // dsh's own ids say what they are.
+    let noun = if author.session.starts_with("session-") { "" } else { "session " };
+    let title = author.title.as_deref().map(|title| format!(" ({})", label(title)));
+    format!("{noun}{}{}", inline(&author.session), title.unwrap_or_default())
 }
 
 #[cfg(test)]

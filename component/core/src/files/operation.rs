@@ -9,7 +9,7 @@ use crate::api::sessions;
 use crate::failure::Result;
 use crate::runtime::{Answer, CallError};
 use crate::sessions::{Session, part_suffix};
-use crate::{Client, quote};
+use crate::{Client, claims, quote};
 
 /// Work whose outcome the model does not know.
 #[derive(Clone, PartialEq)]
@@ -182,5 +182,11 @@ impl Client {
 
 pub fn cannot_change(target: &Target, refusal: Refusal) -> Refusal {
     let path = quote::inline(&target.display_path);
-    Refusal::new(refusal.code, format!("cannot change \"{path}\": {}", refusal.cause))
+    let cause = match (&refusal.claim, refusal.cause.strip_prefix(&target.path)) {
+        (Some(claim), _) => format!("there is a claim on {}", claims::describe(claim, &quote::inline(&claim.path))),
+        (None, Some(rest)) if rest.starts_with(' ') => format!("it{rest}"),
+        (None, Some(rest)) if rest.starts_with(": ") => rest[2..].into(),
+        (None, _) => refusal.cause,
+    };
+    Refusal::new(refusal.code, format!("cannot change \"{path}\": {cause}"))
 }

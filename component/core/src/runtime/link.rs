@@ -13,6 +13,7 @@ use shoal_wire::{Call, ClientHeader, Code, Push, Refusal, WriterHeader};
 
 use super::{Clock, Effects};
 use crate::api::runtime::{Effect, IfAbsent};
+use crate::quote;
 
 /// Covers starting a writer, which may first have to settle what the last one left.
 const CONNECT_MS_MAX: u64 = 20_000;
@@ -218,7 +219,11 @@ impl Link {
         while let Some(frame) = state.decoder.next_frame(FRAME_BYTES_MAX)? {
             let (id, answer) = match serde_json::from_slice(&frame.header)? {
                 WriterHeader::Reply { id, body } => (id, Ok(Answer { reply: body, tail: frame.tail })),
-                WriterHeader::Refused { id, refusal } => (id, Err(CallError::Refused(refusal))),
+                WriterHeader::Refused { id, refusal } => {
+                    // A cause may quote a path or an id that an agent chose.
+                    let cause = quote::inline(&refusal.cause);
+                    (id, Err(CallError::Refused(Refusal { cause, ..refusal })))
+                }
                 WriterHeader::Push { topic, body } => {
                     pushes.push(Pushed { topic, body });
                     continue;
