@@ -8,7 +8,7 @@ use std::time::Duration;
 use interprocess::local_socket::tokio::Stream;
 use serde::Serialize;
 use shoal_wire::frame::{self, Lengths, PREFIX_BYTES};
-use shoal_wire::handshake::{Challenge, Hello, PROTOCOL, Prove, Welcome};
+use shoal_wire::handshake::{Challenge, Hello, PROTOCOL, Prove, Stopping, Welcome};
 use shoal_wire::limits::{FRAME_BYTES_MAX, HANDSHAKE_BYTES_MAX, HEADER_BYTES_MAX};
 use shoal_wire::{Call, Code, Push, Refusal, WriterHeader};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
@@ -116,7 +116,15 @@ pub async fn serve(writer: &'static Writer, router: &'static Router, stream: Str
     let connection =
         Arc::new(Connection { outbox, unread_bytes: 0.into(), closed: watch::Sender::new(false) });
     writer.clients.send_modify(|count| *count += 1);
+    let announce_stop = async {
+        writer.stopping().await;
+        connection.push(&Stopping {});
+        connection.closed().await;
+    };
     tokio::select! {
+        // So that the announcement goes out before any call is turned away.
+        biased;
+        () = announce_stop => {}
         _ = read_calls(writer, router, &connection, incoming) => {}
         _ = write_frames(&connection, queued, &stream) => {}
         () = connection.closed() => {}

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shoal_wire::handshake::Stopping;
 use shoal_wire::history::{Change, ClaimEnd};
 use shoal_wire::sessions::SessionState;
 use shoal_wire::{Code, Refusal};
@@ -135,9 +134,7 @@ impl Writer {
     }
 
     pub fn stop(&self) {
-        if !self.stopping.send_replace(true) {
-            self.sessions.all().iter().for_each(|session| session.connection.push(&Stopping {}));
-        }
+        self.stopping.send_replace(true);
     }
 
     /// A handler that waits without bound must also wait for this.

@@ -11,6 +11,7 @@ use shoal_wire::handshake::Stopping;
 use crate::api::runtime::{Effect, Failure, IfAbsent, Instant, Options, Ticket};
 use crate::failure::{Result, to_failure};
 use crate::files::Files;
+use crate::history::Baselines;
 use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
 use crate::sessions::Sessions;
 
@@ -28,6 +29,7 @@ pub struct State {
     pub(crate) link: Link,
     pub(crate) sessions: Sessions,
     pub(crate) files: Files,
+    pub(crate) baselines: Baselines,
     /// Shoal's own directories.
     pub(crate) reserved: RefCell<Vec<String>>,
     pub(crate) commands_run: Cell<u64>,
@@ -53,6 +55,7 @@ impl Client {
             clock,
             sessions: Sessions::default(),
             files: Files::default(),
+            baselines: Baselines::default(),
             reserved: RefCell::default(),
             commands_run: Cell::new(0),
             shutting_down: Cell::new(false),
@@ -83,7 +86,7 @@ impl Client {
 
     fn handle_push(&self, pushed: &Pushed) {
         if pushed.read::<Stopping>().is_some() {
-            self.sessions.expect_stop();
+            self.link.expect_stop();
         }
     }
 

@@ -50,11 +50,6 @@ impl Client {
         let cause = match self.call_as(session, request, tail).await {
             Ok(answer) => return Ok(Some(answer)),
             Err(CallError::Lost(cause)) => cause,
-            // The writer is stopping; the next one will take it.
-            Err(CallError::Refused(refusal)) if refusal.code == Code::CoordinatorUnavailable => {
-                self.link.closed().await;
-                return Ok(None);
-            }
             Err(error) => return Err(cannot_change(target, error.into())),
         };
         match self.settle(session, operation).await {
@@ -183,7 +178,9 @@ impl Client {
 pub fn cannot_change(target: &Target, refusal: Refusal) -> Refusal {
     let path = quote::inline(&target.display_path);
     let cause = match (&refusal.claim, refusal.cause.strip_prefix(&target.path)) {
-        (Some(claim), _) => format!("there is a claim on {}", claims::describe(claim, &quote::inline(&claim.path))),
+        (Some(claim), _) => {
+            format!("there is a claim on {}", claims::describe(claim, &quote::inline(&claim.path)))
+        }
         (None, Some(rest)) if rest.starts_with(' ') => format!("it{rest}"),
         (None, Some(rest)) if rest.starts_with(": ") => rest[2..].into(),
         (None, _) => refusal.cause,

@@ -1,5 +1,6 @@
 //! Reads the writer's history, and works out whose work a file holds.
 
+mod damage;
 mod restore;
 mod undo;
 
@@ -11,6 +12,7 @@ use shoal_wire::limits::EVENTS_PER_PAGE_MAX;
 use shoal_wire::sessions::Author;
 use shoal_wire::{Code, Hash, Refusal, Splice};
 
+pub use damage::Baselines;
 pub use restore::{Restore, Restored, Whose};
 pub use undo::Undone;
 
@@ -65,7 +67,32 @@ pub struct TakenOut {
     pub overlapped: bool,
 }
 
-pub fn hash_of(text: Option<&Text>) -> Option<Hash> {
+impl TakenOut {
+    /// Reverses the step from `before` to `after`, and leaves what later changes overlap.
+    fn reverse(&mut self, before: Option<Text>, after: Option<Text>) {
+        if self.text == after {
+            self.text = before;
+        } else if let (Some(before), Some(after), Some(current)) = (&before, &after, &self.text) {
+            let undone = reapply(after, before, current);
+            self.overlapped |= !undone.overlaps.is_empty();
+            self.text = Some(undone.result);
+        } else if self.text != before {
+            // Another has since changed a file that the step made, or made one that it deleted.
+            self.overlapped |= self.text.is_some();
+        }
+    }
+
+    /// A file that the work made would not be there at all without it, whoever has added to it.
+    fn without(self, made_it: bool) -> Option<Text> {
+        self.text.filter(|_| !(made_it && self.overlapped))
+    }
+}
+
+fn made_it(runs: &[Run]) -> bool {
+    runs.last().is_some_and(|run| run.oldest.before.is_none())
+}
+
+fn hash_of(text: Option<&Text>) -> Option<Hash> {
     text.map(Text::hash)
 }
 
@@ -159,54 +186,25 @@ impl Client {
         Ok(Some(text))
     }
 
-    /// Reverses the runs, newest first, and leaves what later changes overlap.
-    pub(crate) async fn take_out(&self, runs: &[Run<'_>], mut text: Option<Text>) -> Result<TakenOut> {
-        let mut overlapped = false;
+    /// Reverses the runs, newest first.
+    pub(crate) async fn take_out(&self, runs: &[Run<'_>], text: Option<Text>) -> Result<TakenOut> {
+        let mut taken = TakenOut { text, overlapped: false };
         for run in runs.iter().filter(|run| run.oldest.before != run.newest.after) {
-            let now = hash_of(text.as_ref());
-            if now == run.oldest.before {
-                continue;
-            }
-            let before = self.version(run.oldest, Side::Before).await?;
-            if now == run.newest.after {
-                text = before;
-            } else if let (Some(before), Some(current), Some(_)) = (&before, &text, run.newest.after) {
-                let after = self.version(run.newest, Side::After).await?;
-                let undone = reapply(&or_empty(after.as_ref()), before, current);
-                overlapped |= !undone.overlaps.is_empty();
-                text = Some(undone.result);
-            } else {
-                // Another has since changed a file that the run made, or made one that it deleted.
-                overlapped |= text.is_some();
+            let now = hash_of(taken.text.as_ref());
+            if now != run.oldest.before {
+                let before = self.version(run.oldest, Side::Before).await?;
+                let after = match now == run.newest.after {
+                    true => taken.text.clone(),
+                    false => self.version(run.newest, Side::After).await?,
+                };
+                taken.reverse(before, after);
             }
         }
-        Ok(TakenOut { text, overlapped })
+        Ok(taken)
     }
 
-    /// Whether an outside change took away any of the session's work that the file held until then.
-    pub(crate) async fn takes_work(&self, outside: &Change, session: &str) -> Result<bool> {
-        let judged = async {
-            let changes = self.changes_of_file(&outside.path).await?;
-            let own = runs(
-                changes.iter().filter(|recorded| recorded.change.id < outside.id && recorded.is_by(session)),
-            );
-            let with = self.version(outside, Side::Before).await?;
-            let without = self.without_work(&own, with.clone()).await?;
-            let after = self.version(outside, Side::After).await?;
-            let had_work = hash_of(without.as_ref()) != hash_of(with.as_ref());
-            Ok(had_work && !holds(without.as_ref(), with.as_ref(), after.as_ref()))
-        };
-        match judged.await {
-            // What is no longer text, or no longer kept, cannot be compared.
-            Err(Refusal { code: Code::FsNotText | Code::InvalidArgument, .. }) => Ok(true),
-            judged => judged,
-        }
-    }
-
-    /// The file as it would be without the runs. A file that they made would not be at all, whoever added to it.
+    /// The file as it would be without the runs.
     async fn without_work(&self, runs: &[Run<'_>], text: Option<Text>) -> Result<Option<Text>> {
-        let taken = self.take_out(runs, text).await?;
-        let made_it = runs.last().is_some_and(|run| run.oldest.before.is_none());
-        Ok(taken.text.filter(|_| !(made_it && taken.overlapped)))
+        Ok(self.take_out(runs, text).await?.without(made_it(runs)))
     }
 }

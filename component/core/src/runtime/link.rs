@@ -72,6 +72,8 @@ struct State {
     welcome: Option<Welcome>,
     /// Why the last attempt or connection ended.
     cause: String,
+    /// The writer said that it is exiting. It stays set until the next connection.
+    stopping: bool,
     decoder: Decoder,
     last_id: u64,
     waiters: BTreeMap<u64, Waiter>,
@@ -167,6 +169,12 @@ impl Link {
         self.state.borrow_mut().waiters.insert(id, waiter);
         self.effects.push(Effect::Send(bytes));
         match self.clock.within(ANSWER_MS_MAX, answer).await {
+            // The next writer will take what this one turned away, so it is treated as lost with the connection.
+            Some(Ok(Err(CallError::Refused(refusal))))
+                if refusal.code == Code::CoordinatorUnavailable && self.was_stopped() =>
+            {
+                self.closed().await
+            }
             Some(Ok(answer)) => return answer,
             Some(Err(oneshot::Canceled)) => {}
             None => self.disconnect("it stopped answering".into()),
@@ -176,6 +184,15 @@ impl Link {
 
     fn unsent(&self) -> CallError {
         CallError::Unsent(self.state.borrow().cause.clone())
+    }
+
+    pub fn expect_stop(&self) {
+        self.state.borrow_mut().stopping = true;
+    }
+
+    /// Whether the writer exits because it was asked to, so that only real work should restart it.
+    pub fn was_stopped(&self) -> bool {
+        self.state.borrow().stopping
     }
 
     /// Waits until there is no connection.
@@ -194,7 +211,7 @@ impl Link {
 
     pub fn handle_connected(&self) {
         let mut state = self.state.borrow_mut();
-        state.connected = true;
+        (state.connected, state.stopping) = (true, false);
         if let Some(connecting) = state.connecting.take() {
             let _ = connecting.send(());
         }
@@ -202,7 +219,12 @@ impl Link {
 
     /// Every waiter is dropped, which tells it that its answer is lost.
     pub fn handle_closed(&self, cause: String) {
-        self.state.replace_with(|old| State { attempt: old.attempt, cause, ..State::default() });
+        self.state.replace_with(|old| State {
+            attempt: old.attempt,
+            stopping: old.stopping,
+            cause,
+            ..State::default()
+        });
     }
 
     pub fn handle_bytes(&self, bytes: &[u8]) -> Vec<Pushed> {

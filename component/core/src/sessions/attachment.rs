@@ -1,13 +1,13 @@
 //! Keeps each session bound to the present connection, across restarts of the writer.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use futures::future::join_all;
 use futures::lock::Mutex;
+use shoal_wire::Call;
 use shoal_wire::sessions::{self as wire, Attach, Attached, Workspace};
-use shoal_wire::{Call, Code};
 
-use super::{Session, Sessions};
+use super::Session;
 use crate::Client;
 use crate::api::runtime::IfAbsent;
 use crate::api::sessions::SessionKind;
@@ -21,19 +21,6 @@ pub struct Attachment {
     /// The connection that the session was last bound to, and what the writer said then.
     bound: RefCell<Option<(u64, Attached)>>,
     turn: Mutex<()>,
-}
-
-#[derive(Default)]
-pub struct Keeper {
-    running: Cell<bool>,
-    /// The writer is exiting because it was asked to, so only real work restarts it.
-    stop_expected: Cell<bool>,
-}
-
-impl Sessions {
-    pub fn expect_stop(&self) {
-        self.keeper.stop_expected.set(true);
-    }
 }
 
 impl Session {
@@ -100,10 +87,6 @@ impl Client {
     ) -> Result<Answer<C::Reply>, CallError> {
         match self.call_as(session, call, &[]).await {
             Err(CallError::Lost(_)) => self.call_as(session, call, &[]).await,
-            Err(CallError::Refused(refusal)) if refusal.code == Code::CoordinatorUnavailable => {
-                self.link.closed().await;
-                self.call_as(session, call, &[]).await
-            }
             answer => answer,
         }
     }
@@ -117,7 +100,7 @@ impl Client {
 
     /// From now on, attaches the open sessions again after each lost connection, so that peers see them.
     pub(super) fn keep_attached(&self) {
-        if !self.sessions.keeper.running.replace(true) {
+        if !self.sessions.kept_attached.replace(true) {
             self.spawn(async |client| {
                 let mut restart = true;
                 while !client.shutting_down.get() {
@@ -136,10 +119,9 @@ impl Client {
         if self.shutting_down.get() || self.link.ready(IfAbsent::Start).await.is_err() {
             return false;
         }
-        self.sessions.keeper.stop_expected.set(false);
         join_all(self.sessions.all().iter().map(|session| self.attach(session))).await;
         self.link.closed().await;
-        !self.sessions.keeper.stop_expected.get()
+        !self.link.was_stopped()
     }
 }
 

@@ -19,12 +19,12 @@ use crate::failure::Result;
 use crate::files::Unsettled;
 use crate::quote;
 use crate::shell::Watch;
-use attachment::{Attachment, Keeper};
+use attachment::Attachment;
 
 #[derive(Default)]
 pub struct Sessions {
     open: RefCell<BTreeMap<String, Rc<Session>>>,
-    keeper: Keeper,
+    kept_attached: Cell<bool>,
 }
 
 pub struct Session {
