@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use crate::refusal::{Result, refuse};
 use crate::router::{self, RawCall, Request, Router};
 use crate::writer::{Unfinished, Writer};
-use crate::{VERSION, clock, sessions};
+use crate::{VERSION, clock, delegation, sessions};
 
 const ADMISSION_TIME_MAX: Duration = Duration::from_secs(10);
 
@@ -131,6 +131,7 @@ pub async fn serve(writer: &'static Writer, router: &'static Router, stream: Str
     }
     connection.closed.send_replace(true);
     sessions::disconnect(writer, &connection);
+    delegation::disconnect(writer, &connection);
     writer.clients.send_modify(|count| *count -= 1);
 }
 

@@ -7,6 +7,7 @@ mod claims;
 mod clock;
 mod config;
 mod connection;
+mod delegation;
 mod failpoints;
 mod files;
 mod history;

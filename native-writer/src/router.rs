@@ -35,6 +35,7 @@ impl Router {
         let mut router = Self { handlers: HashMap::new() };
         router.on(stop);
         claims::register(&mut router);
+        crate::delegation::register(&mut router);
         failpoints::register(&mut router);
         files::register(&mut router);
         history::register(&mut router);

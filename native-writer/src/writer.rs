@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use crate::claims::{self, Claims};
 use crate::config::Config;
+use crate::delegation::Delegation;
 use crate::files::Files;
 use crate::history::{self, History};
 use crate::ownership::Ownership;
@@ -38,6 +39,7 @@ pub struct Writer {
     pub sessions: Sessions,
     pub files: Files,
     pub claims: Claims,
+    pub delegation: Delegation,
     pub history: History,
     pub play: Play,
     /// How many admitted connections there are.
@@ -58,6 +60,7 @@ impl Writer {
             files: Files::new(&run),
             sessions: Sessions::default(),
             claims: Claims::default(),
+            delegation: Delegation::default(),
             play: Play::default(),
             clients: watch::Sender::new(0),
             stopping: watch::Sender::new(false),

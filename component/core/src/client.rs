@@ -12,6 +12,7 @@ use crate::api::runtime::{Effect, Failure, IfAbsent, Instant, Options, Ticket};
 use crate::failure::{Result, to_failure};
 use crate::files::Files;
 use crate::history::Baselines;
+use crate::hosting::Hosting;
 use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
 use crate::sessions::Sessions;
 
@@ -30,6 +31,7 @@ pub struct State {
     pub(crate) sessions: Sessions,
     pub(crate) files: Files,
     pub(crate) baselines: Baselines,
+    pub(crate) hosting: Hosting,
     /// Shoal's own directories.
     pub(crate) reserved: RefCell<Vec<String>>,
     pub(crate) commands_run: Cell<u64>,
@@ -56,6 +58,7 @@ impl Client {
             sessions: Sessions::default(),
             files: Files::default(),
             baselines: Baselines::default(),
+            hosting: Hosting::default(),
             reserved: RefCell::default(),
             commands_run: Cell::new(0),
             shutting_down: Cell::new(false),
@@ -85,6 +88,7 @@ impl Client {
     }
 
     fn handle_push(&self, pushed: &Pushed) {
+        self.handle_delegation_push(pushed);
         if pushed.read::<Stopping>().is_some() {
             self.link.expect_stop();
         }

@@ -1,6 +1,8 @@
 //! Exports [`shoal_core::Client`] as the `shoal` world. Every function only forwards.
 #![cfg(target_arch = "wasm32")]
 
+mod delegation;
+
 use std::cell::OnceCell;
 
 use shoal_core::Client;

@@ -4,6 +4,7 @@
 //! the writer may also send a [`Push`] at any time. One module holds the calls of one subject.
 
 pub mod claims;
+pub mod delegation;
 pub mod failpoints;
 pub mod feed;
 pub mod files;

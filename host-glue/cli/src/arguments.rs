@@ -2,6 +2,8 @@
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::delegation::{ClientAction, Group, TaskAction};
+
 /// Lets many coding agents work in one checkout.
 ///
 /// Commands act on the project of the current directory. SHOAL_HOME names the state directory.
@@ -78,6 +80,12 @@ pub enum Command {
         /// A file, or a directory for every file below it
         path: String,
     },
+    /// Manage the outside agents that may hand tasks to dsh
+    Client(Group<ClientAction>),
+    /// See and control the sessions that outside agents use
+    Task(Group<TaskAction>),
+    /// Serve MCP to an outside agent, as a delegator or as a peer
+    Mcp(crate::mcp::Options),
     /// Have the writer finish its work and exit; the next change starts it again
     Stop,
 }

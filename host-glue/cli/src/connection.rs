@@ -1,61 +1,53 @@
-//! One blocking connection to the writer.
+//! One connection to the writer.
 
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 use shoal_wire::handshake::Started;
+use wasmtime::Result;
 use wasmtime::error::Context;
-use wasmtime::{Result, bail};
 
-pub struct Connection {
-    state_dir: PathBuf,
-    stream: shoal_local::Stream,
+pub struct Connection(shoal_local::Stream);
+
+/// Runs the writer in `programs`, which starts one unless one listens.
+pub fn start_writer(programs: &Path, state_dir: &Path) -> Result<Started> {
+    let writer = programs.join("shoal-writer");
+    let output = Command::new(&writer).arg("start").env("SHOAL_HOME", state_dir).output();
+    let output = output.with_context(|| format!("cannot run {}; install Shoal again", writer.display()))?;
+    serde_json::from_slice(&output.stdout)
+        .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())
 }
 
 impl Connection {
-    pub fn open() -> Result<Self> {
-        let state_dir = shoal_local::state_dir()?;
-        Ok(Self { stream: shoal_local::connect(&state_dir)?, state_dir })
+    pub fn open(state_dir: &Path) -> Result<Self> {
+        Ok(Self(shoal_local::connect(state_dir)?))
     }
 
-    /// Connects, starting the writer in `programs` if none listens.
-    pub fn open_or_start(programs: &Path) -> Result<Self> {
-        Self::open().or_else(|_| {
-            let writer = programs.join("shoal-writer");
-            let output = Command::new(&writer).arg("start").output();
-            let output =
-                output.with_context(|| format!("cannot run {}; install Shoal again", writer.display()))?;
-            let started: Started = serde_json::from_slice(&output.stdout)
-                .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())?;
-            if let Some(failure) = started.failure {
-                bail!("{failure}");
-            }
-            Self::open()
+    pub fn open_or_start(programs: &Path, state_dir: &Path) -> Result<Self> {
+        Self::open(state_dir).or_else(|_| match start_writer(programs, state_dir)?.failure {
+            Some(failure) => Err(wasmtime::Error::msg(failure)),
+            None => Self::open(state_dir),
         })
-    }
-
-    pub fn prove(&self, name: &str) {
-        // If this fails the writer finds no proof, and says so.
-        let _ = shoal_local::prove(&self.state_dir, name);
     }
 
     pub fn send(&mut self, bytes: &[u8]) {
         // If this fails the next read finds the connection closed, after any last words of the writer.
-        let _ = self.stream.write_all(bytes);
+        let _ = self.0.write_all(bytes);
     }
 
-    /// Reads what arrives within `wait`; nothing if the time runs out.
-    pub fn receive<'a>(&mut self, buffer: &'a mut [u8], wait: Option<Duration>) -> io::Result<&'a [u8]> {
-        self.stream.set_read_timeout(wait)?;
-        match self.stream.read(buffer) {
-            Ok(0) => Err(io::Error::other("the connection was closed")),
-            Ok(length) => Ok(&buffer[..length]),
-            Err(error) => match error.kind() {
-                io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut | io::ErrorKind::Interrupted => Ok(&[]),
-                _ => Err(error),
-            },
+    /// Blocks unless something has arrived.
+    pub fn receive<'a>(&mut self, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
+        match self.0.read(buffer)? {
+            0 => Err(io::Error::other("the connection was closed")),
+            length => Ok(&buffer[..length]),
         }
+    }
+}
+
+impl AsFd for Connection {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }

@@ -3,7 +3,9 @@
 mod arguments;
 mod component;
 mod connection;
+mod delegation;
 mod driver;
+mod mcp;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -33,6 +35,9 @@ fn choice(Decision { keep, before, intended }: Decision) -> Option<Choice> {
 }
 
 fn run(command: Command) -> Result<()> {
+    if let Command::Mcp(options) = command {
+        return mcp::serve(options);
+    }
     let mut driver = Driver::new()?;
     let (commands, store) = (driver.api.shoal_client_commands(), &mut driver.store);
     let here = || invocation(Listing::default());
@@ -62,6 +67,9 @@ fn run(command: Command) -> Result<()> {
             commands.call_recover(store, &invocation(listing)?, path.as_deref(), choice(decision))
         }
         Command::Forget { path } => commands.call_forget(store, &here()?, &path),
+        Command::Client(group) => delegation::client(&mut driver, group),
+        Command::Task(group) => delegation::task(&mut driver, group),
+        Command::Mcp(_) => unreachable!("it has a driver of its own"),
         Command::Stop => commands.call_stop(store),
     }?;
     Ok(io::stdout().write_all(driver.text(ticket)?.as_bytes())?)

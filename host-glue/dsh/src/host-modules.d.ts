@@ -23,3 +23,7 @@ declare module '@deepseek-ai/dsh-fs-sandbox' {
     checkedTarget(target: FileTarget, policy?: SandboxPolicy): Promise<FileTarget>;
   }
 }
+
+declare module '@deepseek-ai/dsh-home-paths' {
+  export function resolveDshHome(): string;
+}

@@ -4,6 +4,7 @@ import { SandboxedFileSystem } from '@deepseek-ai/dsh-fs-sandbox';
 import { Calls } from './calls.ts';
 import { reviewCommands, watchCommands } from './commands.ts';
 import { Component } from './component.ts';
+import { takeTasks } from './delegation/index.ts';
 import { mountFileSystem } from './file-system.ts';
 import type { Context } from './host.ts';
 import type { Plugin } from './plugin.ts';
@@ -48,6 +49,7 @@ export async function apply(ctx: Context, row?: object): Promise<void> {
   watchCommands(plugin);
   guardSearches(plugin);
   guardSandbox(plugin);
+  takeTasks(plugin);
   await mountFileSystem(plugin);
   // Last, since no session runs until it is provided.
   ctx.provide('shoal', {});

@@ -11,7 +11,8 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use crate::os;
 
 /// Migration `n` takes the schema from version `n - 1` to `n`. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/001_files.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../../migrations/001_files.sql"), include_str!("../../migrations/002_delegation.sql")];
 
 const DATABASE: &str = "shoal.db";
 

@@ -27,6 +27,8 @@ process.umask(0o022);
 export class World {
   static open = new Set();
   hosts = [];
+  /** Each ends something that a test started in this world. */
+  closers = [];
   #notes = [];
   #names = 0;
   #standIn = false;
@@ -160,6 +162,7 @@ export class World {
   /** Ends every process of this world, the writer too, and removes its files. */
   async close() {
     if (!World.open.delete(this)) return;
+    await Promise.all(this.closers.map((close) => close()));
     await Promise.all(this.hosts.filter((host) => host.process).map((host) => host.kill()));
     if (existsSync(this.stateDir)) await this.shoal(['stop']);
     // A test may have left a directory that its owner cannot empty.

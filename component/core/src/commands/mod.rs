@@ -1,5 +1,6 @@
 //! The `commands` interface: what a person asks for.
 
+mod delegation;
 mod diff;
 mod log;
 mod paint;

@@ -3,9 +3,11 @@
 use std::fmt::Write;
 
 use serde::Serialize;
+use shoal_wire::delegation::DelegatedSession;
 use shoal_wire::handshake::Welcome;
 use shoal_wire::sessions::{DescribeProject, Project, SessionInfo, SessionState};
 
+use super::delegation::task_line;
 use super::paint::{Ink, json, paint, word};
 use crate::api::commands::{Invocation, Style};
 use crate::api::runtime::{IfAbsent, Ticket};
@@ -18,6 +20,7 @@ const UNPROTECTED: &str = "Shells, editors and dsh sessions without the plugin w
 struct Status {
     #[serde(flatten)]
     project: Project,
+    tasks: Vec<DelegatedSession>,
     writer: Welcome,
     unprotected: &'static str,
 }
@@ -27,7 +30,8 @@ impl Client {
         self.start(async move |client, _| {
             let writer = client.link.ready(IfAbsent::Start).await?;
             let project = client.call(&DescribeProject { directory: invocation.directory }).await?.reply;
-            let status = Status { project, writer, unprotected: UNPROTECTED };
+            let tasks = client.open_tasks_in(&project.workspace.root).await?;
+            let status = Status { project, tasks, writer, unprotected: UNPROTECTED };
             Ok(match invocation.style {
                 Style::Json => json(&status),
                 style => status.render(style),
@@ -58,12 +62,13 @@ impl Status {
         );
         let shorten = |path: &str| quote::path_from(&project.workspace.root, path);
         let held = project.held.iter().flat_map(|held| held.files.iter().map(move |file| (held, file)));
-        let sections: [(&str, Vec<String>); 3] = [
+        let sections: [(&str, Vec<String>); 4] = [
             ("Sessions", project.sessions.iter().map(|session| self.session_line(session, style)).collect()),
             (
                 "Claims",
                 project.claims.iter().map(|claim| claims::describe(claim, &shorten(&claim.path))).collect(),
             ),
+            ("Tasks", self.tasks.iter().map(|task| task_line(task, style)).collect()),
             (
                 "Held until `shoal recover`",
                 held.map(|(held, file)| {

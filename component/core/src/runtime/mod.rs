@@ -2,6 +2,7 @@
 
 mod clock;
 mod link;
+mod signal;
 mod tasks;
 
 use std::cell::RefCell;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 
 pub use clock::Clock;
 pub use link::{Answer, CallError, Link, Pushed};
+pub use signal::Signal;
 pub use tasks::{Cancel, Tasks};
 
 use crate::api::runtime::Effect;

@@ -99,7 +99,7 @@ impl Client {
     }
 
     /// From now on, attaches the open sessions again after each lost connection, so that peers see them.
-    pub(super) fn keep_attached(&self) {
+    pub(crate) fn keep_attached(&self) {
         if !self.sessions.kept_attached.replace(true) {
             self.spawn(async |client| {
                 let mut restart = true;
@@ -119,6 +119,7 @@ impl Client {
         if self.shutting_down.get() || self.link.ready(IfAbsent::Start).await.is_err() {
             return false;
         }
+        self.hosting.changed.raise();
         join_all(self.sessions.all().iter().map(|session| self.attach(session))).await;
         self.link.closed().await;
         !self.link.was_stopped()
