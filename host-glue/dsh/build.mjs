@@ -15,6 +15,7 @@ async function transpile(component) {
     outDir: generated,
     instantiation: 'sync',
     wasiShim: false,
+    perfSyncFastPath: true,
   });
   await rm(generated, { recursive: true, force: true });
   for (const [path, bytes] of Object.entries(files)) {

@@ -3,6 +3,7 @@ import { succeeded } from '../dsh/rig/assertions.ts';
 import { progress, table } from '../dsh/rig/terminal.ts';
 import { sourceText } from '../dsh/rig/text.ts';
 import { World } from '../dsh/rig/world.ts';
+import { startClocks, timed } from './clocks.ts';
 import { describeMachine, interleave, median } from './measure.ts';
 
 const FILE = 'module.js';
@@ -16,36 +17,6 @@ const CLOCKS = {
 const header = (count) => `// Saved ${count} times.\n`;
 const limit = (count) => `export const LIMIT = ${count};`;
 
-/** Runs in the host, and adds up in `globalThis.spent` the time of the file service and of tool calls. */
-function startClocks(ctx) {
-  globalThis.spent = { service: 0, tool: 0 };
-  const provider = Object.getPrototypeOf(ctx.get('fs'));
-  for (const method of ['editText', 'writeText']) {
-    const original = provider[method];
-    provider[method] = async function (...parameters) {
-      const start = performance.now();
-      try {
-        return await original.apply(this, parameters);
-      } finally {
-        globalThis.spent.service += performance.now() - start;
-      }
-    };
-  }
-  let callStart;
-  const begin = (_, next) => {
-    callStart = performance.now();
-    return next();
-  };
-  ctx.on('tools/pre-execute', begin, { prepend: true });
-  ctx.on('tools/result', () => void (globalThis.spent.tool += performance.now() - callStart));
-}
-
-function takeClocks() {
-  const { spent } = globalThis;
-  globalThis.spent = { service: 0, tool: 0 };
-  return spent;
-}
-
 const look = ({ session, window }) => session.read(FILE, window);
 const raiseLimit = ({ session }, round) => session.edit(FILE, limit(round), limit(round + 1));
 
@@ -53,6 +24,15 @@ const raiseLimit = ({ session }, round) => session.edit(FILE, limit(round), limi
 const CASES = [
   { name: 'edit after a read', sizes: Object.keys(SIZES), prepare: look, act: raiseLimit },
   { name: 'edit after an edit', sizes: ['10 KB', '2 MB'], act: raiseLimit },
+  {
+    name: 'first edit of a file',
+    sizes: ['10 KB', '2 MB'],
+    prepare({ project, session, content, window }, round) {
+      project.write(`fresh-${round}.js`, content);
+      return session.read(`fresh-${round}.js`, window);
+    },
+    act: ({ session }, round) => session.edit(`fresh-${round}.js`, limit(0), limit(1)),
+  },
   {
     name: 'edit after an outside change*',
     sizes: ['10 KB', '2 MB'],
@@ -89,10 +69,7 @@ async function openArm(host, { prepare, act }, bytes) {
 
   return async (round) => {
     await prepare?.(arm, round);
-    await host.run(takeClocks);
-    const start = performance.now();
-    succeeded(await act(arm, round));
-    return { step: performance.now() - start, ...(await host.run(takeClocks)) };
+    return timed(host, async () => succeeded(await act(arm, round)));
   };
 }
 

@@ -1,5 +1,5 @@
 // Shows the component each command that can write around it: before it runs, and after.
-import { realpath } from 'node:fs/promises';
+import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 
 import type { Call } from '../generated/interfaces/shoal-client-sessions.js';
@@ -14,7 +14,7 @@ function shellText(exec: Execution): string | undefined {
 export function reviewCommands({ ctx, component }: Plugin): void {
   async function objection(agent: Agent, exec: Execution, command: string): Promise<string> {
     const cwd = ctx.get('workingDirectory')?.get(agent.session) ?? process.cwd();
-    const directory = await realpath(resolve(cwd, String(exec.arguments['workdir'] ?? '.')));
+    const directory = realpathSync.native(resolve(cwd, String(exec.arguments['workdir'] ?? '.')));
     return component.text((api) => api.shell.reviewCommand(agent.id, command, directory));
   }
 

@@ -1,5 +1,7 @@
 // dsh's file provider, with every change sent through the component.
+import { realpathSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
+import { isAbsolute, resolve } from 'node:path';
 import { Readable } from 'node:stream';
 
 import { FsError } from '@deepseek-ai/dsh-fs';
@@ -32,6 +34,17 @@ interface Request {
 
 export function toTarget({ targetKey, displayPath }: FileTarget): Target {
   return { path: targetKey, displayPath };
+}
+
+/** The common case without a trip through the thread pool, which takes longer than the lookup. */
+function resolveExisting(path: string, cwd?: string): FileTarget | undefined {
+  if (path.trim() === '' || path.includes('..') || !isAbsolute(cwd ?? path)) return undefined;
+  try {
+    const displayPath = resolve(cwd ?? '', path);
+    return { displayPath, targetKey: realpathSync.native(displayPath) };
+  } catch {
+    return undefined;
+  }
 }
 
 /** Views take the place of the host's versions for these two. */
@@ -111,8 +124,8 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
   }
 
   class ShoalFileSystem extends SandboxedFileSystem {
-    override async resolve(path: string, options?: object): Promise<FileTarget> {
-      const target = await super.resolve(path, options);
+    override async resolve(path: string, options?: { cwd?: string }): Promise<FileTarget> {
+      const target = resolveExisting(path, options?.cwd) ?? (await super.resolve(path, options));
       await component.located;
       component.call((api) => api.files.checkReachable(toTarget(target)));
       return target;

@@ -1,5 +1,5 @@
 // Registers the component's tools with the host.
-import { lstat } from 'node:fs/promises';
+import { lstatSync } from 'node:fs';
 
 import type { Place } from '../generated/interfaces/shoal-client-tools.js';
 import { toTarget } from './file-system.ts';
@@ -10,7 +10,7 @@ import type { Plugin } from './plugin.ts';
 async function place(ctx: Context, agent: Agent, path: string): Promise<Place> {
   const resolved = await ctx.fs.resolve(path, { cwd: ctx.workingDirectory.get(agent.session) });
   const target = await ctx.fs.checkedTarget(resolved, ctx.sandboxPolicy.resolve({ session: agent.session }));
-  const entry = await lstat(target.displayPath).catch(() => undefined);
+  const entry = lstatSync(target.displayPath, { throwIfNoEntry: false });
   return { target: toTarget(target), isLink: entry?.isSymbolicLink() ?? false };
 }
 

@@ -63,6 +63,17 @@ pub fn package(sh: &Shell) -> Result<PathBuf> {
     Ok(unpacked)
 }
 
+/// For benchmarks that switch a part of the writer off. Call it after [`package`], which has its own copy.
+pub fn release_writer_with_failpoints(sh: &Shell) -> Result<PathBuf> {
+    cmd!(
+        sh,
+        "cargo build --release --package shoal --package shoal-writer --features shoal-writer/failpoints"
+    )
+    .quiet()
+    .run()?;
+    Ok(sh.current_dir().join(format!("target/release/shoal-writer{EXE_SUFFIX}")))
+}
+
 /// Builds the component and the JavaScript bindings that the plugin imports.
 pub fn component(sh: &Shell, effort: Effort) -> Result<String> {
     setup::require(sh, "cc", "install a C compiler, which links Rust programs and builds SQLite")?;

@@ -57,7 +57,10 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["demo"] => node::demo(sh, &setup::dsh(sh)?, &bundle::package(sh)?),
         ["bench", subjects @ ..] => {
             let benchmarks = node::Benchmarks::choose(sh, subjects)?;
-            benchmarks.run(sh, &setup::dsh(sh)?, &bundle::package(sh)?)
+            let bundle = bundle::package(sh)?;
+            let _writer =
+                sh.push_env("SHOAL_TEST_FAILPOINT_WRITER", bundle::release_writer_with_failpoints(sh)?);
+            benchmarks.run(sh, &setup::dsh(sh)?, &bundle)
         }
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -66,6 +66,10 @@ pub fn record(
 
 /// Every change to a file, by anyone, is recorded here. Its versions must have been kept.
 pub fn record_change(db: &Db, project: &str, session: Option<&str>, at: u64, change: &Change) -> Result<()> {
+    // The benchmark leaves history out, to measure what it costs.
+    if crate::failpoints::skips("history") {
+        return Ok(());
+    }
     let event = record(db, project, session, Some(&change.path), at, &EventKind::Changed(change.clone()))?;
     let (before, after) = (change.before.map(|hash| hash.0), change.after.map(|hash| hash.0));
     let sql = "INSERT INTO changes (id, event, path, before, after) VALUES (?, ?, ?, ?, ?)";

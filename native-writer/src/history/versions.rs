@@ -6,6 +6,7 @@ use rusqlite::params;
 use shoal_wire::{Code, Hash, Refusal};
 
 use super::History;
+use crate::failpoints;
 use crate::files::{self, Content, Edit};
 use crate::store::{Db, Json, Result, hash_at};
 
@@ -34,7 +35,7 @@ fn find(db: &Db, path: &str, hash: Hash) -> Result<Option<Link>> {
 
 impl History {
     pub fn keep_whole(&self, db: &Db, path: &str, hash: Hash, bytes: &[u8]) -> Result<()> {
-        if find(db, path, hash)?.is_none() {
+        if !failpoints::skips("history") && find(db, path, hash)?.is_none() {
             self.schedule.count(bytes.len());
             let sql = "INSERT INTO versions (path, hash, depth, chain_bytes, bytes) VALUES (?, ?, 0, 0, ?)";
             db.run(sql, params![path, hash.0, bytes])?;
@@ -51,6 +52,9 @@ impl History {
         edit: &Edit,
         hash: Hash,
     ) -> Result<()> {
+        if failpoints::skips("history") {
+            return Ok(());
+        }
         let Some(base) = base else { return self.keep_whole(db, path, hash, &edit.inserted) };
         let cost = edit.inserted.len() + edit.splices.len() * SPLICE_BYTES;
         let has_room = |link: &Link| {
