@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use serde::Deserialize;
-use shoal_wire::limits::FILE_BYTES_MAX;
+use shoal_wire::mail::TEXT_BYTES_MAX;
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -59,7 +59,7 @@ impl Config {
         })?;
         within("wake_budget", config.wake_budget, 0..=1_000_000)?;
         within("lease_ttl_ms", config.lease_ttl_ms, 100..=86_400_000)?;
-        within("message_limit_bytes", config.message_limit_bytes, 1..=FILE_BYTES_MAX as u64)?;
+        within("message_limit_bytes", config.message_limit_bytes, 1..=TEXT_BYTES_MAX as u64)?;
         within("mailbox_limit_bytes", config.mailbox_limit_bytes, 1..=1 << 40)?;
         within("history_days", config.history_days, 1..=36_500)?;
         within("history_limit_bytes", config.history_limit_bytes, 1 << 16..=1 << 50)?;

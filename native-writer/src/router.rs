@@ -12,6 +12,7 @@ use crate::connection::{Bytes, Connection, Outgoing};
 use crate::refusal::{Result, refuse};
 use crate::writer::Writer;
 use crate::{claims, failpoints, files, history, play, sessions};
+use crate::{feed, mail, peers};
 
 /// A call from an admitted client. Its handler runs to the end even if the connection closes.
 pub struct Request<Body> {
@@ -37,8 +38,11 @@ impl Router {
         claims::register(&mut router);
         crate::delegation::register(&mut router);
         failpoints::register(&mut router);
+        feed::register(&mut router);
         files::register(&mut router);
         history::register(&mut router);
+        mail::register(&mut router);
+        peers::register(&mut router);
         play::register(&mut router);
         sessions::register(&mut router);
         router

@@ -17,7 +17,7 @@ use crate::refusal::{Result, check_id};
 use crate::router::{Request, Router};
 use crate::store::{self, Db, Json};
 use crate::writer::Writer;
-use crate::{claims, clock, files, identity};
+use crate::{claims, clock, files, identity, peers};
 
 const OFFLINE_LISTED_MAX: usize = 10;
 
@@ -117,7 +117,7 @@ async fn attach(Request { writer, connection, body, .. }: Request<Attach>) -> Re
     Ok(Attached { incarnation, workspace })
 }
 
-fn shorten(mut title: String) -> String {
+pub fn shorten(mut title: String) -> String {
     title.truncate(title.floor_char_boundary(LABEL_BYTES_MAX));
     title
 }
@@ -193,6 +193,7 @@ async fn report(Request { writer, connection, body, .. }: Request<Report>) -> Re
         ..before.clone()
     };
     *session.info.lock() = now.clone();
+    let changed = (now.state, now.last_turn, &now.title) != (before.state, before.last_turn, &before.title);
     let stored = |info: SessionInfo| (info.title, info.last_turn, info.state == SessionState::Archived);
     let now = stored(now);
     if now != stored(before) {
@@ -202,6 +203,9 @@ async fn report(Request { writer, connection, body, .. }: Request<Report>) -> Re
             db.run(sql, params![title, last_turn.map(Json), archived, body.session])
         });
     }
+    if changed {
+        peers::record_state(writer, &session.id);
+    }
     if let Some(state) = body.state {
         writer.session_reported(&session, state);
     }
@@ -210,21 +214,31 @@ async fn report(Request { writer, connection, body, .. }: Request<Report>) -> Re
 
 async fn describe_project(Request { writer, body, .. }: Request<DescribeProject>) -> Result<Project> {
     let workspace = writer.offload(move || identity::workspace_of(&body.directory)).await?;
-    let live =
-        writer.sessions.all().into_iter().filter(|other| other.workspace.project_id == workspace.project_id);
+    let project = workspace.project_id.clone();
+    let sessions = writer.store.read(move |db| recent(db, writer, &project)).await?;
+    let held = files::held_in(writer, workspace.clone()).await?;
+    Ok(Project { claims: claims::list(writer, &workspace), held, sessions, workspace })
+}
+
+const SELECT_STORED: &str =
+    "SELECT id, kind, title, parent, archived, last_turn, project, workspace, root FROM sessions";
+
+/// Every attached session of the project, then the few that went offline last.
+pub fn recent(db: &Db, writer: &Writer, project: &str) -> store::Result<Vec<SessionInfo>> {
+    let live = writer.sessions.all().into_iter().filter(|other| other.workspace.project_id == project);
     let mut sessions: Vec<_> = live.map(|session| session.info()).collect();
     sessions.sort_by(|one, other| one.id.cmp(&other.id));
 
-    let (project, limit) = (workspace.project_id.clone(), sessions.len() + OFFLINE_LISTED_MAX);
-    let sql = "SELECT id, kind, title, parent, archived, last_turn, project, workspace, root
-               FROM sessions WHERE project = ? ORDER BY seen_at DESC LIMIT ?";
-    let mut stored =
-        writer.store.read(move |db| db.all(sql, params![project, limit], offline_session)).await?;
+    let sql = format!("{SELECT_STORED} WHERE project = ? ORDER BY seen_at DESC LIMIT ?");
+    let mut stored = db.all(&sql, params![project, sessions.len() + OFFLINE_LISTED_MAX], offline_session)?;
     stored.retain(|stored| sessions.binary_search_by(|live| live.id.cmp(&stored.id)).is_err());
     sessions.extend(stored.into_iter().take(OFFLINE_LISTED_MAX));
+    Ok(sessions)
+}
 
-    let held = files::held_in(writer, workspace.clone()).await?;
-    Ok(Project { claims: claims::list(writer, &workspace), held, sessions, workspace })
+/// A session as it is when it is not live.
+pub fn stored(db: &Db, id: &str) -> store::Result<Option<SessionInfo>> {
+    db.first(&format!("{SELECT_STORED} WHERE id = ?"), [id], offline_session)
 }
 
 fn offline_session(row: &Row) -> rusqlite::Result<SessionInfo> {

@@ -12,9 +12,12 @@ use tokio::time::timeout;
 use crate::claims::{self, Claims};
 use crate::config::Config;
 use crate::delegation::Delegation;
+use crate::feed::Snapshots;
 use crate::files::Files;
 use crate::history::{self, History};
+use crate::mail;
 use crate::ownership::Ownership;
+use crate::peers::{self, Hosts};
 use crate::play::{self, Play};
 use crate::refusal::{Result, refuse};
 use crate::sessions::{Session, Sessions};
@@ -42,6 +45,8 @@ pub struct Writer {
     pub delegation: Delegation,
     pub history: History,
     pub play: Play,
+    pub hosts: Hosts,
+    pub snapshots: Snapshots,
     /// How many admitted connections there are.
     pub clients: watch::Sender<usize>,
     stopping: watch::Sender<bool>,
@@ -62,6 +67,8 @@ impl Writer {
             claims: Claims::default(),
             delegation: Delegation::default(),
             play: Play::default(),
+            hosts: Hosts::default(),
+            snapshots: Snapshots::default(),
             clients: watch::Sender::new(0),
             stopping: watch::Sender::new(false),
             work: watch::Sender::new(()),
@@ -76,6 +83,8 @@ impl Writer {
 
     /// A session was bound to a connection, and is about to be told so.
     pub async fn session_attached(&'static self, session: &Arc<Session>) -> Result<()> {
+        peers::record_state(self, &session.id);
+        mail::announce_queue(self, session).await?;
         play::rejoin(self, session).await
     }
 
@@ -91,11 +100,13 @@ impl Writer {
         self.claims.forget(&session.id);
         self.files.turns.pass_all(&session.id);
         self.play.leave(&session.id);
+        peers::ended(self, session);
     }
 
     /// A session's change is on disk, and its record is queued in the store.
     pub fn change_committed(&'static self, session: &str, change: &Change) {
         self.play.enter(session, change);
+        peers::tell_of_change(self, session, change);
         history::prune_if_due(self);
     }
 

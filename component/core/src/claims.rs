@@ -16,6 +16,9 @@ use crate::{Client, quote};
 /// So that a claim outlives two lost renewals.
 const RENEWALS_PER_LIFE: u64 = 3;
 
+const BUSY_ADVICE: &str =
+    "Work on something else, or ask its holder with session_send and then call session_wait.";
+
 #[derive(Default)]
 pub struct Claims {
     held: RefCell<BTreeMap<String, Held>>,
@@ -40,7 +43,7 @@ impl Claims {
     /// Adds what to do to a refusal that a claim caused.
     pub fn advise(&self, refusal: Refusal, path: &str) -> Refusal {
         let advice = match refusal.code {
-            Code::FileBusy => "Work on something else until it is released.",
+            Code::FileBusy => BUSY_ADVICE,
             Code::StaleFencingToken => {
                 self.held.borrow_mut().retain(|claimed, _| !Path::new(path).starts_with(claimed));
                 "Nothing was changed. Claim it again, or repeat the change without a claim."
@@ -58,6 +61,10 @@ impl Claims {
 
     pub fn end_all(&self) {
         self.held.borrow_mut().clear();
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.live().into_iter().map(|(path, _)| path).collect()
     }
 
     fn live(&self) -> Vec<(String, Fence)> {
@@ -93,7 +100,10 @@ impl Client {
                     claims.iter().map(|claim| describe(claim, &session.shorten(&claim.path))),
                     "; ",
                 );
-                Err(Refusal::new(Code::FileBusy, format!("nothing was claimed. In the way: {holders}.")))
+                Err(Refusal::new(
+                    Code::FileBusy,
+                    format!("nothing was claimed. In the way: {holders}. {BUSY_ADVICE}"),
+                ))
             }
         }
     }

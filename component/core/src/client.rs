@@ -13,8 +13,10 @@ use crate::failure::{Result, to_failure};
 use crate::files::Files;
 use crate::history::Baselines;
 use crate::hosting::Hosting;
+use crate::mail::Mail;
 use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
 use crate::sessions::Sessions;
+use crate::settings::INJECTION_BUDGET_DEFAULT;
 
 const BRIEF_MS: u64 = 5_000;
 
@@ -30,6 +32,9 @@ pub struct State {
     pub(crate) link: Link,
     pub(crate) sessions: Sessions,
     pub(crate) files: Files,
+    pub(crate) mail: Mail,
+    /// In tokens.
+    pub(crate) injection_budget: Cell<usize>,
     pub(crate) baselines: Baselines,
     pub(crate) hosting: Hosting,
     /// Shoal's own directories.
@@ -57,6 +62,8 @@ impl Client {
             clock,
             sessions: Sessions::default(),
             files: Files::default(),
+            mail: Mail::default(),
+            injection_budget: Cell::new(INJECTION_BUDGET_DEFAULT),
             baselines: Baselines::default(),
             hosting: Hosting::default(),
             reserved: RefCell::default(),
@@ -92,6 +99,7 @@ impl Client {
         if pushed.read::<Stopping>().is_some() {
             self.link.expect_stop();
         }
+        self.handle_mail_push(pushed);
     }
 
     pub fn handle_closed(&self, cause: String) {

@@ -10,9 +10,11 @@ mod client;
 mod commands;
 mod delegation;
 mod failure;
+mod feed;
 mod files;
 mod history;
 mod hosting;
+mod mail;
 mod mcp;
 mod paths;
 mod quote;
@@ -24,3 +26,4 @@ mod steps;
 mod tools;
 
 pub use client::Client;
+pub use steps::PROMPT_SECTION;

@@ -2,6 +2,7 @@
 #![cfg(target_arch = "wasm32")]
 
 mod delegation;
+mod mail;
 
 use std::cell::OnceCell;
 
@@ -9,7 +10,7 @@ use shoal_core::Client;
 use shoal_core::api::commands::Invocation;
 use shoal_core::api::runtime::{Failure, Ticket};
 use shoal_core::api::sessions::Call;
-use shoal_core::api::{commands, files, runtime, sessions, shell, steps, tools};
+use shoal_core::api::{commands, files, runtime, sessions, shell, tools};
 
 struct Component;
 
@@ -150,16 +151,6 @@ impl tools::Guest for Component {
 
     fn run(call: Call, tool: String, arguments: String, places: Vec<tools::Place>) -> Ticket {
         client().run_tool(call, tool, arguments, places)
-    }
-}
-
-impl steps::Guest for Component {
-    fn prepare(session: String) -> Ticket {
-        client().prepare(session)
-    }
-
-    fn account_for(session: String, position: u64, tool: String) -> Ticket {
-        client().account_for(session, position, tool)
     }
 }
 

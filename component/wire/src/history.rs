@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::feed::Topic;
+use crate::mail::{Delivery, Handling, Sender};
 use crate::recovery::Choice;
-use crate::sessions::Author;
+use crate::sessions::{Author, SessionState, TurnEnd};
 use crate::{Hash, call};
 
 /// Why a change was made.
@@ -12,6 +14,8 @@ use crate::{Hash, call};
 pub enum Cause {
     #[default]
     Ordinary,
+    /// An ordinary change that was merged with others which its author had not seen.
+    Merged,
     /// It reapplies this change.
     Restore(u64),
     /// It takes this change out.
@@ -77,6 +81,61 @@ pub enum EventKind {
         path: String,
         choice: Choice,
     },
+    /// The author's change was turned away because it overlapped another's.
+    Conflict {
+        path: String,
+        with: Option<Author>,
+    },
+    /// The event has an author if a session sent it.
+    Mailed {
+        message: String,
+        from: Sender,
+        to: String,
+        bytes: usize,
+        preview: String,
+    },
+    /// A message's states moved. The event's author is that of its [`Self::Mailed`].
+    Delivery {
+        message: String,
+        to: String,
+        delivery: Delivery,
+        handling: Handling,
+    },
+    /// The author's state or title changed.
+    Session {
+        state: SessionState,
+        last_turn: Option<TurnEnd>,
+    },
+    Announced {
+        summary: String,
+    },
+}
+
+impl EventKind {
+    pub fn topic(&self) -> Topic {
+        match self {
+            Self::Changed(_) | Self::Held { .. } | Self::Decided { .. } => Topic::File,
+            Self::Claimed { .. } | Self::Released { .. } => Topic::Claim,
+            Self::Conflict { .. } => Topic::Conflict,
+            Self::Mailed { .. } => Topic::Mail,
+            Self::Delivery { .. } => Topic::Delivery,
+            Self::Session { .. } | Self::Announced { .. } => Topic::Session,
+        }
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Changed(Change { path, .. })
+            | Self::Claimed { path, .. }
+            | Self::Released { path, .. }
+            | Self::Held { path, .. }
+            | Self::Decided { path, .. }
+            | Self::Conflict { path, .. } => Some(path),
+            Self::Mailed { .. } | Self::Delivery { .. } | Self::Session { .. } | Self::Announced { .. } => {
+                None
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

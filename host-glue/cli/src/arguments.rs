@@ -3,6 +3,7 @@
 use clap::{Args, Parser, Subcommand};
 
 use crate::delegation::{ClientAction, Group, TaskAction};
+use crate::mail::MailCommand;
 
 /// Lets many coding agents work in one checkout.
 ///
@@ -20,9 +21,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show whether protection is on, who is working here, and what is claimed or held
+    /// Show whether protection is on, who is working here, and what is claimed, held or waiting
     Status(Listing),
-    /// List who changed or claimed what, and when
+    /// List who changed, claimed or sent what, and when
     Log {
         /// Only this file, or all below this directory
         path: Option<String>,
@@ -32,6 +33,9 @@ pub enum Command {
         /// How many of the newest events to show
         #[arg(long, short = 'n', default_value_t = 100)]
         limit: u32,
+        /// Go on, printing each event as it happens; with --json, one a line
+        #[arg(long, short)]
+        follow: bool,
         #[command(flatten)]
         listing: Listing,
     },
@@ -64,6 +68,8 @@ pub enum Command {
         #[command(flatten)]
         listing: Listing,
     },
+    #[command(flatten)]
+    Mail(MailCommand),
     /// Break the claims on a path, or drop all of a session's holds
     Release(Holder),
     /// Show the evidence on files held after a crash, and decide on one

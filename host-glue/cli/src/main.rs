@@ -5,6 +5,7 @@ mod component;
 mod connection;
 mod delegation;
 mod driver;
+mod mail;
 mod mcp;
 
 use std::io::{self, IsTerminal, Write};
@@ -43,7 +44,11 @@ fn run(command: Command) -> Result<()> {
     let here = || invocation(Listing::default());
     let ticket = match command {
         Command::Status(listing) => commands.call_status(store, &invocation(listing)?),
-        Command::Log { path, session, limit, listing } => {
+        Command::Mail(command) => return mail::run(&mut driver, command),
+        Command::Log { path, session, limit, follow: true, listing } => {
+            return mail::follow_log(&mut driver, &invocation(listing)?, &LogQuery { path, session, limit });
+        }
+        Command::Log { path, session, limit, follow: false, listing } => {
             commands.call_log(store, &invocation(listing)?, &LogQuery { path, session, limit })
         }
         Command::Diff { change, session } => {

@@ -13,6 +13,7 @@ export class Trapped extends Error {}
 interface Waiter {
   finish(): void;
   fail(error: Error): void;
+  holdsHost: boolean;
 }
 
 function isFailure(thrown: unknown): thrown is Failure {
@@ -67,6 +68,7 @@ export class Component {
     start: (api: Api) => number,
     take: (api: Api, ticket: number) => Result,
     signal?: AbortSignal,
+    holdsHost = true,
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
       const ticket = this.#guard(start);
@@ -83,11 +85,20 @@ export class Component {
           reject(error);
         }
       };
-      this.#waiters.set(ticket, { finish, fail });
+      this.#waiters.set(ticket, { finish, fail, holdsHost });
       signal?.addEventListener('abort', cancel);
       if (signal?.aborted) cancel();
       else this.#poll();
     });
+  }
+
+  /** Like `run`, for work that may never end: it does not keep the host from exiting. */
+  listen<Result>(
+    start: (api: Api) => number,
+    take: (api: Api, ticket: number) => Result,
+    signal?: AbortSignal,
+  ): Promise<Result> {
+    return this.run(start, take, signal, false);
   }
 
   done(start: (api: Api) => number, signal?: AbortSignal): Promise<void> {
@@ -146,7 +157,7 @@ export class Component {
       if (!(error instanceof Trapped)) throw error;
     }
     // The socket never keeps the host alive, so the deadline of unfinished work has to.
-    if (this.#waiters.size > 0) this.#timer?.ref();
+    if ([...this.#waiters.values()].some((waiter) => waiter.holdsHost)) this.#timer?.ref();
     else this.#timer?.unref();
   }
 
@@ -167,7 +178,10 @@ export class Component {
       }
       case 'wake-at':
         clearTimeout(this.#timer);
-        this.#timer = setTimeout(() => this.#poll(), Math.ceil(Number(effect.val) - performance.now()) + 1);
+        this.#timer = setTimeout(
+          () => this.#poll(),
+          Math.max(Math.ceil(Number(effect.val) - performance.now()), 0) + 1,
+        );
     }
   }
 

@@ -12,14 +12,14 @@ export interface Message {
   source: { kind: string; [field: string]: unknown };
 }
 
-interface EventData {
+export interface EventData {
   'assistant/message': object;
   'approval/asked': object;
   'approval/decided': object;
   'session/title': { title: string };
-  'tool/call': { callId: string; name: string };
+  'tool/call': { callId: string; name: string; arguments: string };
   'tool/result': { message: { content: TextBlock[] }; error?: { code: string } };
-  'turn/end': { reason: { kind: string } };
+  'turn/end': { reason: { kind: string; reason?: { kind: string } } };
   'user/message': Message;
 }
 
@@ -119,7 +119,7 @@ export interface Events {
   'agent/created'(event: { agent: Agent }): Promise<void>;
   'agent/disposed'(event: { agent: Agent }): void;
   'agent/pre-step'(
-    event: { agent: Agent; step: number; signal: AbortSignal },
+    event: { agent: Agent; messages: Message[]; signal: AbortSignal },
     next: Next<StepDecision>,
   ): Promise<StepDecision>;
   'agent/status'(event: { agent: Agent; status: Agent['status'] }): void;

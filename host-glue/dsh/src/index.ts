@@ -1,6 +1,8 @@
 // The Cordis plugin. It adapts dsh to the component and decides nothing.
 import { SandboxedFileSystem } from '@deepseek-ai/dsh-fs-sandbox';
 
+import type { Settings } from '../generated/interfaces/shoal-client-runtime.js';
+import { provideBridge } from './bridge.ts';
 import { Calls } from './calls.ts';
 import { reviewCommands, watchCommands } from './commands.ts';
 import { Component } from './component.ts';
@@ -11,7 +13,9 @@ import type { Plugin } from './plugin.ts';
 import { reportReads } from './reads.ts';
 import { guardSandbox } from './sandbox.ts';
 import { guardSearches } from './search.ts';
+import { registerCommand, shoalService } from './service.ts';
 import { Sessions } from './sessions.ts';
+import { describeHost, reportStanding } from './standing.ts';
 import { prepareSteps } from './steps.ts';
 import { enforceStrict } from './strict.ts';
 import { registerTools } from './tools.ts';
@@ -40,8 +44,12 @@ export async function apply(ctx: Context, row?: object): Promise<void> {
     calls: new Calls(ctx, component),
   };
 
-  const settings = component.call((api) => api.runtime.readSettings(JSON.stringify(row ?? {})));
-  if (settings.strict) enforceStrict(plugin);
+  const readSettings = (): Settings =>
+    component.call((api) => api.runtime.readSettings(JSON.stringify(row ?? {})));
+  if (readSettings().strict) enforceStrict(plugin);
+  component.onReplaced(readSettings);
+  const refreshHost = describeHost(plugin);
+  reportStanding(plugin);
   reportReads(plugin);
   prepareSteps(plugin);
   registerTools(plugin);
@@ -50,7 +58,9 @@ export async function apply(ctx: Context, row?: object): Promise<void> {
   guardSearches(plugin);
   guardSandbox(plugin);
   takeTasks(plugin);
+  provideBridge(plugin, refreshHost);
+  registerCommand(plugin);
   await mountFileSystem(plugin);
   // Last, since no session runs until it is provided.
-  ctx.provide('shoal', {});
+  ctx.provide('shoal', shoalService(plugin));
 }

@@ -62,7 +62,7 @@ pub fn publish(
 }
 
 fn access_for_new(file: &Locked, order: &Order, umask: u32) -> Result<Access> {
-    if order.cause == Cause::Ordinary {
+    if matches!(order.cause, Cause::Ordinary | Cause::Merged) {
         return Ok(Access::Umask(umask));
     }
     let path = file.target.path.clone();

@@ -15,14 +15,14 @@ use crate::refusal::{Result, refuse};
 use crate::router::Request;
 use crate::store::{self, Db, Json};
 
-const SELECT: &str = "SELECT events.id, at, session, title, events.kind";
-const AUTHORS: &str = "LEFT JOIN sessions ON sessions.id = session";
+pub const SELECT: &str = "SELECT events.id, at, session, title, events.kind";
+pub const AUTHORS: &str = "LEFT JOIN sessions ON sessions.id = session";
 
 /// Matches `path` against `?1` and everything below it. `0` is the character after `/`.
 pub const AT_OR_BELOW: &str =
     "(path = ?1 OR (path > rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'))";
 
-fn event(row: &Row) -> rusqlite::Result<Event> {
+pub fn event(row: &Row) -> rusqlite::Result<Event> {
     let title = row.get(3)?;
     let author = row.get::<_, Option<String>>(2)?.map(|session| Author { session, title });
     Ok(Event { id: row.get(0)?, at_unix_ms: row.get(1)?, author, kind: Json::at(row, 4)? })
@@ -54,6 +54,7 @@ fn page(db: &Db, (scope, key): (&str, String), log: &Log) -> store::Result<Event
         "{SELECT} FROM events {AUTHORS} WHERE events.id IN (
              SELECT id FROM events
              WHERE {scope} AND id {bound} ?2 AND (?3 IS NULL OR session = ?3) AND (NOT ?4 OR change IS NOT NULL)
+             AND topic NOT IN ('\"delivery\"', '\"session\"')
              ORDER BY id {order} LIMIT ?5
          ) ORDER BY events.id {order}"
     );

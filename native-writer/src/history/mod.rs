@@ -12,14 +12,15 @@ use shoal_wire::files::ChangeInfo;
 use shoal_wire::history::{Cause, Change, EventKind, Work};
 use shoal_wire::sessions::Author;
 
-pub use retention::prune_if_due;
+pub use log::{AUTHORS, SELECT, event};
+pub use retention::{count_growth, prune_if_due};
 pub use versions::load;
 
 use crate::files::{self, Content};
 use crate::router::Router;
 use crate::store::{Db, Json, Result, Store, hash_at};
 use crate::writer::Writer;
-use crate::{clock, refusal};
+use crate::{clock, feed, refusal};
 
 const RECENT_MAX: usize = 32;
 
@@ -60,8 +61,14 @@ pub fn record(
     kind: &EventKind,
 ) -> Result<u64> {
     let change = if let EventKind::Changed(change) = kind { Some(change.id) } else { None };
-    let sql = "INSERT INTO events (at, project, session, path, change, kind) VALUES (?, ?, ?, ?, ?, ?)";
-    db.insert(sql, params![at, project, session, path, change, Json(kind)])
+    let sql =
+        "INSERT INTO events (at, project, session, path, change, kind, topic) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    feed::stir(project);
+    db.insert(sql, params![at, project, session, path, change, Json(kind), Json(kind.topic())])
+}
+
+pub fn newest_event(db: &Db) -> Result<u64> {
+    Ok(db.first("SELECT seq FROM sqlite_sequence WHERE name = 'events'", [], |row| row.get(0))?.unwrap_or(0))
 }
 
 /// Every change to a file, by anyone, is recorded here. Its versions must have been kept.

@@ -11,7 +11,7 @@ use crate::refusal::Result;
 use crate::router::Request;
 use crate::store::{self, Db};
 use crate::writer::Writer;
-use crate::{clock, failpoints, identity};
+use crate::{clock, failpoints, identity, mail};
 
 const DAY_MS: u64 = 86_400_000;
 const PRUNE_EVERY_MS: u64 = DAY_MS / 24;
@@ -40,6 +40,12 @@ impl Schedule {
         self.added_bytes.load(Relaxed) >= limit_bytes / SLACK_DIVISOR
             || self.pruned_at.load(Relaxed).abs_diff(clock::unix_ms()) >= PRUNE_EVERY_MS
     }
+}
+
+/// For what is stored beside the versions of files.
+pub fn count_growth(writer: &'static Writer, bytes: usize) {
+    writer.history.schedule.count(bytes);
+    prune_if_due(writer);
 }
 
 pub fn prune_if_due(writer: &'static Writer) {
@@ -73,6 +79,8 @@ fn job<T: Send + 'static>(
 
 fn prune_by_age(writer: &Writer) -> Result<()> {
     let cutoff = clock::unix_ms().saturating_sub(writer.config.history_days * DAY_MS);
+    let limit = writer.config.history_limit_bytes;
+    while job(writer, move |db| mail::prune(db, cutoff, limit))? {}
     let mut touched = BTreeSet::new();
     loop {
         let paths = job(writer, move |db| {
@@ -97,6 +105,7 @@ fn prune_by_age(writer: &Writer) -> Result<()> {
 }
 
 fn delete_event(db: &Db, event: u64, change: Option<u64>) -> store::Result<()> {
+    db.run("UPDATE writer SET pruned_event = max(pruned_event, ?)", [event])?;
     db.run("DELETE FROM changes WHERE id = ?", [change])?;
     db.run("DELETE FROM events WHERE id = ?", [event]).map(drop)
 }

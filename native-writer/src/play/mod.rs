@@ -15,13 +15,13 @@ use shoal_wire::sessions::SessionState;
 pub use table::Play;
 
 use crate::files;
-use crate::history::{self, Sighting};
+use crate::history::{self, Sighting, newest_event};
 use crate::identity::{Checkout, is_within};
 use crate::os::Stat;
 use crate::refusal::{Result, refuse};
 use crate::router::{Request, Router};
 use crate::sessions::Session;
-use crate::store::{self, Db};
+use crate::store::Db;
 use crate::writer::Writer;
 use table::{FILES_MAX, Watched};
 
@@ -63,10 +63,6 @@ pub async fn release(writer: &Writer, session: &str) -> Result<()> {
         writer.play.join(session, &[]);
     }
     Ok(())
-}
-
-fn newest_event(db: &Db) -> store::Result<u64> {
-    Ok(db.first("SELECT seq FROM sqlite_sequence WHERE name = 'events'", [], |row| row.get(0))?.unwrap_or(0))
 }
 
 async fn survey(Request { writer, connection, body, .. }: Request<Survey>) -> Result<Surveyed> {

@@ -11,8 +11,11 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use crate::os;
 
 /// Migration `n` takes the schema from version `n - 1` to `n`. A released one never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../../migrations/001_files.sql"), include_str!("../../migrations/002_delegation.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/001_files.sql"),
+    include_str!("../../migrations/002_delegation.sql"),
+    include_str!("../../migrations/003_mail.sql"),
+];
 
 const DATABASE: &str = "shoal.db";
 

@@ -47,16 +47,25 @@ export async function pauseFileService(host, when, method, path) {
  * `send()` sends it after all. Like any probe, `action` can use no variable of the test.
  */
 export function onNextPublish(host, action) {
-  return host.run((_, source) => {
-    const act = new Function(`return ${source}`)();
-    const { prototype } = process.getBuiltinModule('node:net').Socket;
-    const original = prototype.write;
-    prototype.write = function (chunk, ...rest) {
-      const send = () => original.call(this, chunk, ...rest);
-      if (typeof chunk === 'string' || !Buffer.from(chunk).includes('"method":"file.publish"')) return send();
-      prototype.write = original;
-      act(this, send);
-      return true;
-    };
-  }, String(action));
+  return onNextCall(host, 'file.publish', action);
+}
+
+/** As `onNextPublish`, for any method of the writer. */
+export function onNextCall(host, method, action) {
+  return host.run(
+    (_, method, source) => {
+      const act = new Function(`return ${source}`)();
+      const { prototype } = process.getBuiltinModule('node:net').Socket;
+      const original = prototype.write;
+      prototype.write = function (chunk, ...rest) {
+        const send = () => original.call(this, chunk, ...rest);
+        if (typeof chunk === 'string' || !Buffer.from(chunk).includes(`"method":"${method}"`)) return send();
+        prototype.write = original;
+        act(this, send);
+        return true;
+      };
+    },
+    method,
+    String(action),
+  );
 }

@@ -2,8 +2,10 @@
 
 mod delegation;
 mod diff;
+mod grants;
 mod log;
-mod paint;
+mod mail;
+pub mod paint;
 mod recover;
 mod repair;
 mod status;

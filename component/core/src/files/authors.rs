@@ -2,6 +2,7 @@
 
 use shoal_wire::Hash;
 use shoal_wire::files::{ChangeInfo, FileState};
+use shoal_wire::sessions::Author;
 
 use crate::quote;
 
@@ -52,6 +53,11 @@ fn count_since(steps: &[Step], seen: Option<Hash>) -> usize {
 pub fn any_outside(state: &FileState, seen: Option<Hash>) -> bool {
     let steps = steps(state);
     steps[..count_since(&steps, seen)].iter().any(|step| step.change.is_none())
+}
+
+/// Who made the newest change that is not the session's own. `None`: something outside Shoal.
+pub fn latest_other(state: &FileState, session: &str) -> Option<Author> {
+    Some(steps(state).into_iter().find(|step| !step.is_by(session))?.change?.author.clone())
 }
 
 /// Names those who changed the file since it held `seen`.

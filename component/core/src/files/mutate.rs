@@ -1,6 +1,7 @@
 //! A caller's edit, write, deletion or rename, planned on what it knew.
 
 use shoal_views::{self as views, Context, Plan, Text};
+use shoal_wire::feed::NoteConflict;
 use shoal_wire::files::FileState;
 use shoal_wire::history::Cause;
 use shoal_wire::limits::FILE_BYTES_MAX;
@@ -90,7 +91,8 @@ impl FileTurn<'_> {
             Some(result) => Action::Write { splices: splices.clone(), inserted: inserted.clone(), result },
             None => Action::Remove,
         };
-        Ok(Decision::Send(action, Cause::Ordinary, planned))
+        let cause = if planned.plan.merged() { Cause::Merged } else { Cause::Ordinary };
+        Ok(Decision::Send(action, cause, planned))
     }
 
     /// Only a plain success may rest on the cache: all else has to name who changed the file.
@@ -121,6 +123,7 @@ impl FileTurn<'_> {
         let seen = views.last_seen(&reader, path).as_ref().map(Text::hash);
         if let Some(removal) = seen.and_then(|seen| authors::removal(state, seen, session)) {
             views.end_view(&reader, path);
+            self.note_conflict(state);
             return Err(self.removed(&removal, text.is_some()));
         }
         if self.session.watch.ran_command_since_read(path) && authors::any_outside(state, seen) {
@@ -133,9 +136,19 @@ impl FileTurn<'_> {
             Ok(plan) => Ok(Planned { reader, note: plan.note(&context), plan }),
             Err(rejection) => {
                 views.reject(&reader, path, &rejection);
+                if rejection.code == Code::VersionConflict {
+                    self.note_conflict(state);
+                }
                 Err(Refusal::new(rejection.code, rejection.text))
             }
         }
+    }
+
+    fn note_conflict(&self, state: &FileState) {
+        let with = authors::latest_other(state, self.session.id());
+        let note = NoteConflict { session: self.call.session.clone(), path: self.target.path.clone(), with };
+        let session = self.session.clone();
+        self.client.spawn(async move |client| client.tell(&session, &note).await);
     }
 
     fn reader(&self, basis: Basis, current: &Current) -> String {
@@ -172,6 +185,7 @@ impl FileTurn<'_> {
         let mut views = self.client.files.views.borrow_mut();
         views.commit(reader, path, plan, call.position);
         self.session.watch.note_read(path);
+        self.session.touches.note_read(path);
         if *reader != call.session {
             views.end_reader(&blind_reader(call));
             match &plan.result {

@@ -1,6 +1,7 @@
 //! Gets one mutation to the writer, and learns its outcome even if the reply is lost.
 
 use shoal_wire::files::{ListOperations, Operation, OperationId, Outcome, Publication, Settle};
+use shoal_wire::mail::Send;
 use shoal_wire::{Call, Code, Refusal};
 
 use crate::api::files::{Mutation, Target};
@@ -9,7 +10,7 @@ use crate::api::sessions;
 use crate::failure::Result;
 use crate::runtime::{Answer, CallError};
 use crate::sessions::{Session, part_suffix};
-use crate::{Client, claims, quote};
+use crate::{Client, claims, quote, tools};
 
 /// Work whose outcome the model does not know.
 #[derive(Clone, PartialEq)]
@@ -17,7 +18,9 @@ pub enum Unsettled {
     /// A mutation that was sent, but never answered.
     Sent { operation: OperationId, display_path: String },
     /// A tool call that an earlier run left without a result.
-    Dangling { position: u64, tool: String },
+    Dangling { position: u64, call_id: String, tool: String, arguments: String },
+    /// A message that was sent, but never answered.
+    Mail(Box<Send>),
 }
 
 /// The tools that have no effect but through the writer's journal.
@@ -89,7 +92,16 @@ impl Client {
                 Unsettled::Sent { operation, display_path } => {
                     Some(describe(&self.settle(session, operation).await?, display_path))
                 }
-                Unsettled::Dangling { position, tool } => self.account(session, *position, tool).await?,
+                Unsettled::Dangling { position, call_id, tool, arguments } => {
+                    let call = sessions::Call {
+                        session: session.id().into(),
+                        position: *position,
+                        id: call_id.clone(),
+                        by_program: false,
+                    };
+                    self.account(session, &call, tool, arguments).await?
+                }
+                Unsettled::Mail(send) => Some(self.account_for_send(session, Send::clone(send)).await?),
             });
         }
         session.unsettled.borrow_mut().retain(|one| !open.contains(one));
@@ -114,19 +126,30 @@ impl Client {
         Ok(self.ask_as(session, &list).await?.reply)
     }
 
-    pub fn account_for(&self, session: String, position: u64, tool: String) -> Ticket {
+    pub fn account_for(&self, call: sessions::Call, tool: String, arguments: String) -> Ticket {
         self.start(async move |client, _| {
-            let session = client.sessions.get(&session)?;
-            let account = client.account(&session, position, &tool).await;
+            let session = client.sessions.get(&call.session)?;
+            let account = client.account(&session, &call, &tool, &arguments).await;
             if account.is_err() {
-                session.unsettled.borrow_mut().push(Unsettled::Dangling { position, tool });
+                let dangling =
+                    Unsettled::Dangling { position: call.position, call_id: call.id, tool, arguments };
+                session.unsettled.borrow_mut().push(dangling);
             }
             Ok(account?.unwrap_or_default())
         })
     }
 
-    async fn account(&self, session: &Session, position: u64, tool: &str) -> Result<Option<String>> {
-        let operations = self.operations_of(session, position).await?;
+    async fn account(
+        &self,
+        session: &Session,
+        call: &sessions::Call,
+        tool: &str,
+        arguments: &str,
+    ) -> Result<Option<String>> {
+        if let Some(account) = tools::account_for_send(self, session, call, tool, arguments).await? {
+            return Ok(Some(account));
+        }
+        let operations = self.operations_of(session, call.position).await?;
         // An aborted mutation is often just the first attempt at one that landed.
         let effective = operations.iter().filter(|operation| operation.outcome != Outcome::Aborted);
         let outcomes =

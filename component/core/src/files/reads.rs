@@ -95,6 +95,7 @@ impl Client {
                 views.require_reread(&call.session, path);
             }
             session.watch.note_read(path);
+            session.touches.note_read(path);
         }
         if call.by_program {
             let program = call_reader(call);

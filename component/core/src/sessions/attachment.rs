@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use futures::lock::Mutex;
 use shoal_wire::Call;
 use shoal_wire::sessions::{self as wire, Attach, Attached, Workspace};
@@ -61,6 +61,7 @@ impl Client {
         };
         let attached = self.link.exchange(&attach, &[]).await.map_err(unsent)?.reply;
         session.attachment.bound.replace(Some((connection, attached)));
+        self.catch_up(session);
         // The writer takes a new run to be idle.
         if session.activity.borrow().running {
             self.tell(session, &session.report()).await;
@@ -120,7 +121,7 @@ impl Client {
             return false;
         }
         self.hosting.changed.raise();
-        join_all(self.sessions.all().iter().map(|session| self.attach(session))).await;
+        join(self.serve(), join_all(self.sessions.all().iter().map(|session| self.attach(session)))).await;
         self.link.closed().await;
         !self.link.was_stopped()
     }

@@ -17,6 +17,7 @@ use crate::api::sessions::{Call, SessionEvent, SessionInfo, TurnEnd};
 use crate::claims::Claims;
 use crate::failure::Result;
 use crate::files::Unsettled;
+use crate::mail::{Briefing, Inbox, Touches, Waker};
 use crate::quote;
 use crate::shell::Watch;
 use attachment::Attachment;
@@ -35,6 +36,10 @@ pub struct Session {
     pub notices: RefCell<Vec<String>>,
     pub claims: Claims,
     pub watch: Watch,
+    pub inbox: Inbox,
+    pub waker: Waker,
+    pub touches: Touches,
+    pub briefing: Cell<Briefing>,
     attachment: Attachment,
     activity: RefCell<Activity>,
     operations: Cell<u64>,
@@ -63,6 +68,10 @@ impl Sessions {
 impl Session {
     pub fn id(&self) -> &str {
         &self.info.id
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.activity.borrow().running
     }
 
     /// Names a model's tool call in the writer's journal, the same in every run of the session.
@@ -132,6 +141,10 @@ impl Client {
             notices: RefCell::default(),
             claims: Claims::default(),
             watch: Watch::default(),
+            inbox: Inbox::default(),
+            waker: Waker::default(),
+            touches: Touches::default(),
+            briefing: Cell::default(),
             attachment: Attachment::default(),
             operations: Cell::new(0),
         });
@@ -163,6 +176,7 @@ impl Client {
         let Ok(session) = self.sessions.get(id) else { return };
         if matches!(event, SessionEvent::Rested) {
             session.claims.end_all();
+            self.came_to_rest(session.clone());
         }
         session.activity.borrow_mut().observe(event);
         let report = session.report();

@@ -2,6 +2,8 @@
 
 mod change;
 mod claims;
+mod mail;
+mod peers;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -15,8 +17,18 @@ use crate::failure::{Result, to_failure};
 use crate::runtime::Cancel;
 use crate::{Client, quote};
 
-const TOOLS: [Entry; 3] =
-    [entry::<claims::ClaimFiles>(), entry::<claims::ReleaseFiles>(), entry::<change::ApplyFileChange>()];
+pub use mail::{account_for_send, shows_mail};
+
+const TOOLS: [Entry; 8] = [
+    entry::<peers::SessionList>(),
+    entry::<peers::SessionAnnounce>(),
+    entry::<mail::SessionSend>(),
+    entry::<mail::SessionMessages>(),
+    entry::<peers::SessionWait>(),
+    entry::<claims::ClaimFiles>(),
+    entry::<claims::ReleaseFiles>(),
+    entry::<change::ApplyFileChange>(),
+];
 
 /// A tool's arguments, and what it does with them.
 trait Tool: DeserializeOwned + 'static {

@@ -1,0 +1,81 @@
+//! Mail and peers, as sessions and plugins meet them.
+
+mod bridge;
+mod briefing;
+pub mod frame;
+mod inbox;
+mod orders;
+mod send;
+mod touches;
+mod wake;
+
+use std::cell::RefCell;
+
+use shoal_wire::claims::Blocked;
+use shoal_wire::feed::Stirred;
+use shoal_wire::mail::{MailWaiting, Queue, Receipt};
+use shoal_wire::peers::{Resume, Touched};
+
+pub use briefing::{Briefing, describe_peer};
+pub use inbox::Inbox;
+pub use send::describe_sent;
+pub use touches::Touches;
+pub use wake::Waker;
+
+use crate::Client;
+use crate::api::mail::Host;
+use crate::runtime::{Pushed, Signal};
+use crate::sessions::Session;
+
+#[derive(Default)]
+pub struct Mail {
+    /// `None` in a host that takes no orders.
+    host: RefCell<Option<Host>>,
+    orders: orders::Orders,
+    records: bridge::Records,
+    /// The sessions that the host has been told to resume.
+    resuming: RefCell<Vec<String>>,
+    /// Raised when a project that is being followed has a new event.
+    pub stirred: Signal,
+    /// What `shoal inbox` is about to print.
+    pub shown: RefCell<Vec<Receipt>>,
+}
+
+impl Client {
+    pub(crate) fn handle_mail_push(&self, pushed: &Pushed) {
+        if let Some(MailWaiting { session, wakes, record }) = pushed.read() {
+            let Ok(session) = self.sessions.get(&session) else { return };
+            session.inbox.learn(Queue { waiting: true, wakes });
+            let missed_some = record.is_none() && session.inbox.agrees_with_log();
+            record.into_iter().for_each(|record| self.publish(record.into()));
+            self.spawn(async move |client| {
+                client.wake_if_due(&session).await;
+                if missed_some {
+                    client.load_records(&session).await;
+                }
+            });
+        } else if let Some(touched) = pushed.read::<Touched>() {
+            if let Ok(session) = self.sessions.get(&touched.session) {
+                session.touches.note_change(touched);
+            }
+        } else if let Some(blocked) = pushed.read::<Blocked>() {
+            if let Ok(session) = self.sessions.get(&blocked.session) {
+                session.waker.blocked.replace(Some(blocked));
+                session.inbox.changed.raise();
+            }
+        } else if let Some(Resume { session }) = pushed.read() {
+            self.resume(session);
+        } else if pushed.read::<Stirred>().is_some() {
+            self.mail.stirred.raise();
+        }
+    }
+
+    /// Tells a new connection what the session could not tell the last.
+    pub(crate) fn catch_up(&self, session: &Session) {
+        let Ok(session) = self.sessions.get(session.id()) else { return };
+        self.spawn(async move |client| {
+            client.tell_standing(&session).await;
+            let _ = client.settle_receipts(&session, false).await;
+        });
+    }
+}

@@ -1,0 +1,343 @@
+//! Accepting a message: every check and the commit in one transaction, then the waking.
+
+use std::sync::Arc;
+
+use rusqlite::params;
+use shoal_wire::history::EventKind;
+use shoal_wire::limits::{ID_BYTES_MAX, LABEL_BYTES_MAX};
+use shoal_wire::mail::{
+    COMMAND_LINE, EVERYONE, Envelope, Fate, FindSend, Handling, LOCAL, MailWaiting, Origin,
+    RELATED_PATHS_MAX, Record, Related, Send, SendAs, Sender, Sent,
+};
+use shoal_wire::peers::Mode;
+use shoal_wire::sessions::{SessionInfo, SessionState, Workspace};
+use shoal_wire::{Code, Hash, Refusal};
+
+use super::grants;
+use super::message::{Message, command_line};
+use crate::config::CommunicationPolicy;
+use crate::connection::Connection;
+use crate::peers::{self, Mailbox, Wake, Waking};
+use crate::refusal::{Result, check_id, refuse};
+use crate::router::{Request, Router};
+use crate::sessions::{self, Session};
+use crate::store::{self, Db, Json};
+use crate::writer::Writer;
+use crate::{clock, failpoints, history, identity};
+
+/// Bounds a queue of tiny messages, as `mailbox_limit_bytes` does one of large ones.
+const WAITING_MAX: u64 = 100_000;
+
+/// How much of a body its event shows.
+const PREVIEW_BYTES: usize = 160;
+
+/// A key may be made of several ids.
+const KEY_BYTES_MAX: usize = 4 * ID_BYTES_MAX;
+
+pub fn register(router: &mut Router) {
+    router.on(send);
+    router.on(find_send);
+}
+
+/// A send, with its sender established.
+struct Sending {
+    request: Send,
+    from: Sender,
+    session: Option<Arc<Session>>,
+    /// A transport has none.
+    workspace: Option<Workspace>,
+}
+
+/// Where one message goes.
+struct Addressee {
+    address: String,
+    project: String,
+    /// The command line has none.
+    info: Option<SessionInfo>,
+}
+
+struct Accepted {
+    address: String,
+    record: Record,
+    waking: Waking,
+}
+
+enum Outcome {
+    Earlier(Vec<Sent>),
+    New(Vec<Accepted>),
+}
+
+async fn send(Request { writer, connection, body, .. }: Request<Send>) -> Result<Vec<Sent>> {
+    check(writer, &body)?;
+    let bytes = body.text.len();
+    let sending = Sending::establish(writer, &connection, body).await?;
+    let accepted = match writer.store.transact(move |db| sending.commit(db, writer)).await? {
+        Outcome::Earlier(results) => return Ok(results),
+        Outcome::New(accepted) => accepted,
+    };
+    history::count_growth(writer, bytes * accepted.len());
+    let mut results = Vec::new();
+    for Accepted { address, record, waking } in accepted {
+        let mut sent = first_result(&record);
+        failpoints::pass("mail.accepted");
+        if let Some(recipient) = writer.sessions.get(&address) {
+            let wakes = waking.wake != Wake::None;
+            recipient.connection.push(&MailWaiting { session: address.clone(), wakes, record: Some(record) });
+        }
+        failpoints::pass("mail.notified");
+        sent.fate = waking.carry_out(writer, &address).await;
+        results.push(sent);
+    }
+    Ok(results)
+}
+
+async fn find_send(Request { writer, connection, body, .. }: Request<FindSend>) -> Result<Vec<Sent>> {
+    let sending = Sending::establish(writer, &connection, body.0).await?;
+    // As a write, it takes its turn behind a send that is still in the queue.
+    writer.store.defer(move |db| Ok(sending.earlier(db)?.unwrap_or_default())).await
+}
+
+fn first_result(record: &Record) -> Sent {
+    let (message, to) = (record.id.clone(), record.envelope.to.clone());
+    Sent { message, to, at_unix_ms: record.at_unix_ms, fate: Fate::Repeated }
+}
+
+fn check(writer: &Writer, send: &Send) -> Result<()> {
+    let (bytes, limit) = (send.text.len() as u64, writer.config.message_limit_bytes);
+    if send.text.trim().is_empty() {
+        return refuse(Code::InvalidArgument, "text must not be empty");
+    }
+    if bytes > limit {
+        return refuse(Code::PayloadTooLarge, format!("the text has {bytes} bytes; the limit is {limit}"));
+    }
+    if send.key.is_empty() || send.key.len() > KEY_BYTES_MAX {
+        return refuse(Code::InvalidArgument, "the send's key is empty or too long");
+    }
+    let paths = &send.related_paths;
+    if paths.len() > RELATED_PATHS_MAX || paths.iter().any(|path| path.len() > LABEL_BYTES_MAX / 4) {
+        let cause = format!("name at most {RELATED_PATHS_MAX} paths, of {} bytes each", LABEL_BYTES_MAX / 4);
+        return refuse(Code::PayloadTooLarge, cause);
+    }
+    if let SendAs::Transport { name, transport, id } = &send.from {
+        check_id("a sender's name", name)?;
+        check_id("a transport's name", transport)?;
+        id.iter().try_for_each(|id| check_id("a message's id", id))?;
+    }
+    Ok(())
+}
+
+impl Sending {
+    async fn establish(writer: &Writer, connection: &Arc<Connection>, request: Send) -> Result<Self> {
+        let sender = |origin, name: &str, title, transport: &str| Sender {
+            origin,
+            name: name.into(),
+            title,
+            transport: transport.into(),
+        };
+        let (from, session, workspace) = match request.from.clone() {
+            SendAs::Session(id) => {
+                let session = writer.sessions.caller(connection, &id)?;
+                let workspace = session.workspace.clone();
+                (sender(Origin::Session, &id, session.author().title, LOCAL), Some(session), Some(workspace))
+            }
+            SendAs::Person(directory) => {
+                let workspace = writer.offload(move || identity::workspace_of(&directory)).await?;
+                (sender(Origin::Person, COMMAND_LINE, None, LOCAL), None, Some(workspace))
+            }
+            SendAs::Transport { name, transport, .. } => {
+                let title = writer.sessions.get(&name).filter(|_| transport == LOCAL);
+                let title = title.and_then(|session| session.author().title);
+                (sender(Origin::Transport, &name, title, &transport), None, None)
+            }
+        };
+        Ok(Self { request, from, session, workspace })
+    }
+
+    fn project(&self) -> Option<&str> {
+        self.workspace.as_ref().map(|workspace| workspace.project_id.as_str())
+    }
+
+    /// Whose keys this send's key is among, and what a repeat must match.
+    fn identity(&self) -> (String, Hash) {
+        let Send { to, text, wake, in_reply_to, related_paths, .. } = &self.request;
+        let Sender { origin, name, transport, .. } = &self.from;
+        let (scope, content) = match origin {
+            Origin::Session => (serde_json::json!(name), Some((to, text, wake, in_reply_to, related_paths))),
+            Origin::Person => {
+                (serde_json::json!([self.project()]), Some((to, text, wake, in_reply_to, related_paths)))
+            }
+            // A transport's id alone says that it is the same message.
+            Origin::Transport => (serde_json::json!([transport, name, to.reference]), None),
+        };
+        (scope.to_string(), Hash::of(&serde_json::to_vec(&content).expect("wire types serialize")))
+    }
+
+    fn earlier(&self, db: &Db) -> store::Result<Option<Vec<Sent>>> {
+        let (scope, digest) = self.identity();
+        let sql = "SELECT digest, result FROM sends WHERE sender = ? AND key = ?";
+        match db.first(sql, (scope, &self.request.key), |row| Ok((Hash(row.get(0)?), Json::at(row, 1)?)))? {
+            Some((first, _)) if first != digest => {
+                Err(Refusal::new(Code::IdempotencyConflict, "this key was used for another message").into())
+            }
+            found => Ok(found.map(|(_, results)| results)),
+        }
+    }
+
+    fn commit(&self, db: &Db, writer: &Writer) -> store::Result<Outcome> {
+        if let Some(session) = &self.session {
+            sessions::check_incarnation(db, &session.id, session.incarnation)?;
+        }
+        if let Some(results) = self.earlier(db)? {
+            return Ok(Outcome::Earlier(results));
+        }
+        self.check_reply(db)?;
+        let addressees = self.addressees(db, writer)?;
+        let accepted: Vec<_> =
+            addressees.into_iter().map(|to| self.accept(db, writer, to)).collect::<store::Result<_>>()?;
+        let results: Vec<_> = accepted.iter().map(|accepted| first_result(&accepted.record)).collect();
+        let (scope, digest) = self.identity();
+        db.run("INSERT INTO sends VALUES (?, ?, ?, ?)", (scope, &self.request.key, digest.0, Json(results)))?;
+        failpoints::pass("mail.accepting");
+        Ok(Outcome::New(accepted))
+    }
+
+    fn check_reply(&self, db: &Db) -> store::Result<()> {
+        let Some(id) = &self.request.in_reply_to else { return Ok(()) };
+        let is_visible = |message: Message| match (&self.session, self.project()) {
+            (Some(session), _) => message.is_between(&session.id),
+            (None, project) => project.is_none_or(|project| message.touches(project)),
+        };
+        if Message::find(db, id)?.is_some_and(is_visible) {
+            return Ok(());
+        }
+        Err(Refusal::new(Code::SessionNotFound, "in_reply_to names no message that you sent or got").into())
+    }
+
+    fn is_broadcast(&self) -> bool {
+        self.workspace.is_some()
+            && self.request.to.reference == EVERYONE
+            && self.request.to.mode == Mode::Auto
+    }
+
+    fn addressees(&self, db: &Db, writer: &Writer) -> store::Result<Vec<Addressee>> {
+        let to = &self.request.to;
+        let found = match self.project() {
+            Some(project) if to.reference == COMMAND_LINE && to.mode != Mode::Name => {
+                return Ok(vec![Addressee {
+                    address: command_line(project),
+                    project: project.into(),
+                    info: None,
+                }]);
+            }
+            Some(project) if self.is_broadcast() => {
+                let mut live = peers::live_conversations(db, writer, project)?;
+                live.retain(|peer| self.session.as_ref().is_none_or(|session| session.id != peer.id));
+                live
+            }
+            project => vec![peers::find(db, writer, project, to)?],
+        };
+        if found.is_empty() {
+            return Err(
+                Refusal::new(Code::SessionNotFound, "no other session is live in this project").into()
+            );
+        }
+        let addressee = |info: SessionInfo| Addressee {
+            address: info.id.clone(),
+            project: info.workspace.project_id.clone(),
+            info: Some(info),
+        };
+        Ok(found.into_iter().map(addressee).collect())
+    }
+
+    /// The grant that the message needs, if it needs one.
+    fn permit(&self, db: &Db, writer: &Writer, to: &Addressee) -> store::Result<Option<u64>> {
+        let (Some(project), Some(_)) = (self.project(), &to.info) else { return Ok(None) };
+        let crosses = project != to.project;
+        let explicit = writer.config.communication_policy == CommunicationPolicy::ExplicitOnly;
+        if !(crosses || explicit && self.session.is_some()) {
+            return Ok(None);
+        }
+        let ends = [(self.from.name.as_str(), project), (&to.address, &to.project)];
+        match grants::spend(db, ends, &self.request.key)? {
+            Some(grant) => Ok(Some(grant)),
+            None if crosses => refuse(
+                Code::CrossProjectDenied,
+                "that session is in another project; only the person can allow this, with `shoal grant`",
+            )?,
+            None => refuse(
+                Code::PermissionRequired,
+                "mail here needs the person's leave, which they give with `shoal grant`; no message can give it",
+            )?,
+        }
+    }
+
+    fn accept(&self, db: &Db, writer: &Writer, to: Addressee) -> store::Result<Accepted> {
+        let Send { text, in_reply_to, related_paths, from, .. } = &self.request;
+        let grant = self.permit(db, writer, &to)?;
+        let mailbox = Mailbox::load(db, &to.address)?;
+        self.check_addressee(writer, &to, &mailbox)?;
+        let sender = self.session.as_ref().map(|session| session.id.clone());
+        let access = sender.as_ref().map(|id| Mailbox::load(db, id).map(|it| it.access)).transpose()?;
+        let asked = self.request.wake && !self.is_broadcast();
+        let waking = Waking::decide(db, writer, to.info.as_ref(), &mailbox, access, asked)?;
+
+        let related = self.workspace.as_ref().filter(|_| !related_paths.is_empty());
+        let envelope = Envelope {
+            from: self.from.clone(),
+            to: to.info.map_or_else(|| COMMAND_LINE.into(), |info| info.id),
+            external_id: if let SendAs::Transport { id, .. } = from { id.clone() } else { None },
+            in_reply_to: in_reply_to.clone(),
+            related: related.map(|it| Related { root: it.root.clone(), paths: related_paths.clone() }),
+        };
+        let (at, sender_project) = (clock::unix_ms(), self.project().map(String::from));
+        let seq = db.insert(
+            "INSERT INTO messages (at, sender, sender_project, recipient, project, wake, grant_id, bytes, envelope, body)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![at, sender, sender_project, to.address, to.project, waking.wake as u8, grant, text.len(), Json(&envelope), text],
+        )?;
+        let message = Message {
+            id: db
+                .first("SELECT id FROM messages WHERE seq = ?", [seq], |row| row.get(0))?
+                .unwrap_or_default(),
+            seq,
+            at,
+            sender,
+            sender_project,
+            recipient: to.address,
+            project: to.project,
+            open: true,
+            offered: false,
+            bytes: text.len(),
+            admitted: 0,
+            ended: None,
+            grant,
+            handling: Handling::Pending,
+            resolution: None,
+            envelope,
+        };
+        let event = EventKind::Mailed {
+            message: message.id.clone(),
+            from: self.from.clone(),
+            to: message.envelope.to.clone(),
+            bytes: text.len(),
+            preview: text[..text.floor_char_boundary(PREVIEW_BYTES)].into(),
+        };
+        message.tell(db, &event)?;
+        Ok(Accepted { record: message.with_text(0, text.clone()), address: message.recipient, waking })
+    }
+
+    fn check_addressee(&self, writer: &Writer, to: &Addressee, mailbox: &Mailbox) -> Result<()> {
+        if self.session.as_ref().is_some_and(|session| session.id == to.address) {
+            return refuse(Code::InvalidArgument, "that session is you");
+        }
+        if to.info.as_ref().is_some_and(|info| info.state == SessionState::Archived) {
+            let cause = format!("session {:?} is archived and cannot receive messages", to.address);
+            return refuse(Code::SessionNotFound, cause);
+        }
+        let bytes = mailbox.waiting_bytes + self.request.text.len() as u64;
+        if bytes > writer.config.mailbox_limit_bytes || mailbox.waiting >= WAITING_MAX {
+            return refuse(Code::MailboxFull, "the recipient has too much unread mail; nothing was sent");
+        }
+        Ok(())
+    }
+}

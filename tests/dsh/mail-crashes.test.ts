@@ -1,0 +1,214 @@
+// The receiver, the sender or the writer dies at each point of a delivery; and stored sessions are resumed.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { chmodSync, cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually, numberedLines, onNextCall, refused, succeeded, test } from './rig/index.ts';
+import { assertOnce, bodies, inState, nextText, occurrences, send } from './rig/mail.ts';
+
+const dieBefore = () => process.kill(process.pid, 'SIGKILL');
+const dieAtReply = (socket, send) => {
+  socket.prependOnceListener('data', () => process.kill(process.pid, 'SIGKILL'));
+  send();
+};
+const dieAtAppend = (ctx) =>
+  void ctx.on(
+    'session/event',
+    (_, { data }) => data.source?.kind === 'shoal-mail' && process.kill(process.pid, 'SIGKILL'),
+  );
+
+function commandLine(world, project) {
+  return async (...words) => {
+    const { code, stdout, stderr } = await world.shoal(words, { cwd: project.root });
+    assert.equal(code, 0, stderr);
+    return stdout;
+  };
+}
+
+const allDelivered = (world, project) =>
+  eventually('all is delivered', async () =>
+    (await world.status(project)).mail.every(({ delivery }) => delivery === 'delivered'),
+  );
+
+test('a receiver killed at any point of a delivery gets the message once, and outlives Shoal', async (world) => {
+  const project = world.project();
+  const shoal = commandLine(world, project);
+  const deaths = {
+    'before the fetch': (host) => onNextCall(host, 'mail.fetch', dieBefore),
+    'after the offer': (host) => onNextCall(host, 'mail.fetch', dieAtReply),
+    'after the append': (host) => host.run(dieAtAppend),
+    'after the flush': (host) => onNextCall(host, 'mail.confirm', dieBefore),
+    'after the receipt': (host) => onNextCall(host, 'mail.confirm', dieAtReply),
+  };
+  const start = () => world.host({ cwd: project.root });
+  let b = await (await start()).session();
+  for (const [point, arm] of Object.entries(deaths)) {
+    await arm(b.host);
+    await shoal('send', b.id, `Killed ${point}.`);
+    const [next] = await Promise.all([start(), nextText(b).catch(() => {}), b.host.exited()]);
+    assert.equal((await inState(world, project, b, 'offline')).cut_off, true);
+    b = await next.resume(b);
+    await nextText(b);
+    await assertOnce(b, `Killed ${point}.`);
+  }
+  await allDelivered(world, project);
+
+  await b.endTurn();
+  await b.host.shutdown();
+  world.home.uninstall('sdk');
+  b = await (await start()).resume(b);
+  for (const point of Object.keys(deaths)) await assertOnce(b, `Killed ${point}.`);
+});
+
+test('a writer killed at any point of a delivery neither loses nor doubles the message', async (world) => {
+  const project = world.project();
+  const host = await world.host({ cwd: project.root });
+  const [a, b] = [await host.session(), await host.session()];
+  // The host restarts only a writer that dies, so the armed one can take the place of one that was stopped.
+  async function armWriter(step) {
+    await world.shoal(['stop']);
+    const env = { SHOAL_FAILPOINTS: JSON.stringify([{ step, action: 'kill' }]) };
+    const writer = world.spawn(`${world.shoalCommand}-writer`, ['serve'], {
+      env,
+      stdio: ['ignore', 'pipe', 'ignore'],
+    });
+    assert.match(String(await once(writer.stdout, 'data')), /listening/);
+    return { death: once(writer, 'exit') };
+  }
+
+  for (const step of [
+    'mail.accepting',
+    'mail.accepted',
+    'mail.notified',
+    'mail.offered',
+    'mail.confirming',
+    'mail.confirmed',
+  ]) {
+    const { death } = await armWriter(step);
+    await send(a, b, `Killed at ${step}.`);
+    await nextText(b);
+    assert.deepEqual(await death, [null, 'SIGKILL'], step);
+    await nextText(b);
+    await assertOnce(b, `Killed at ${step}.`);
+    await allDelivered(world, project);
+  }
+
+  const { writer } = await world.status(project);
+  chmodSync(world.stateDir, 0o777);
+  try {
+    process.kill(writer.pid, 'SIGKILL');
+    const ask = async (ctx, id) =>
+      (
+        await ctx
+          .get('commands')
+          .execute(ctx.get('agents').get(id), '/shoal', [], new AbortController().signal)
+      ).result.text;
+    await eventually('/shoal says so', async () =>
+      /the connection is lost.*chmod/.test(await host.run(ask, a.id)),
+    );
+    refused(await a.call('session_send', { to: b.id, text: 'No writer.' }), 'COORDINATOR_UNAVAILABLE');
+  } finally {
+    chmodSync(world.stateDir, 0o700);
+  }
+});
+
+test('a sender killed in its send is told whether the message went, and recovery sends nothing', async (world) => {
+  const project = world.project();
+  const start = () => world.host({ cwd: project.root });
+  let a = await (await start()).session();
+  const cases = [
+    [dieBefore, { text: 'one' }, /was not sent, and never will be/],
+    [dieAtReply, { text: 'two', idempotency_key: 'k' }, /was sent, as m\d+-\w+\. Do not repeat it/],
+    [
+      dieBefore,
+      { text: 'three', idempotency_key: 'k' },
+      /was not sent: its idempotency_key belongs to another/,
+    ],
+  ];
+  for (const [die, input, told] of cases) {
+    await onNextCall(a.host, 'mail.send', die);
+    const [next] = await Promise.all([
+      start(),
+      assert.rejects(a.call('session_send', { to: 'cli', ...input }), /exited/),
+    ]);
+    a = await next.resume(a);
+    const results = a.request.messages
+      .flatMap(({ content }) => content)
+      .filter(({ type }) => type === 'tool_result');
+    assert.match(JSON.stringify(results.at(-1)), told);
+  }
+  assert.deepEqual(
+    (await world.status(project)).mail.map(({ text }) => text),
+    ['two'],
+  );
+});
+
+test('two sessions share a file through a claim, mail and a restart, and an older log gets its mail back', async (world) => {
+  const [file, lines] = ['list.txt', numberedLines(20)];
+  const project = world.project({ [file]: lines });
+  const start = () => world.host({ cwd: project.root });
+  const [first, second] = await Promise.all([start(), start()]);
+  const a = await first.session();
+  let b = await second.session();
+  assert.ok(b.request.newText.includes(a.id) && (await a.call('session_list')).text.includes(b.id));
+  await Promise.all([a.read(file), b.read(file)]);
+  const [logs, backup] = [join(world.home.path, 'sessions'), world.path('backup')];
+  cpSync(logs, backup, { recursive: true });
+  succeeded(await a.call('claim_files', { paths: [file] }));
+  const { id } = await send(a, b, 'I hold the list.');
+  refused(await b.edit(file, 'line 15;', 'from B;'), 'FILE_BUSY');
+  await b.call('session_messages', { message_id: id, action: 'acknowledge' });
+  await b.endTurn();
+  await second.run(async (ctx, id) => {
+    const agent = ctx.get('agents').get(id);
+    await agent.whenIdle();
+    await ctx.get('compaction').compactNow(agent, new AbortController().signal);
+    await ctx.get('sessions').flush(agent.session);
+  }, b.id);
+
+  const [third] = await Promise.all([start(), second.kill()]);
+  b = await third.resume(b);
+  assert.equal(occurrences(b.request.messages, `- ${id} from`), 1);
+  assert.deepEqual(bodies((await b.call('session_messages')).text), ['I hold the list.']);
+  assert.equal(b.request.newText, '');
+  await b.read(file);
+  succeeded(await a.edit(file, 'line 5;', 'from A;'));
+  succeeded(await a.call('release_files'));
+  succeeded(await b.edit(file, 'line 15;', 'from B;'));
+  assert.equal(project.read(file), lines.replace('line 5;', 'from A;').replace('line 15;', 'from B;'));
+
+  const [fourth] = await Promise.all([start(), first.kill(), third.kill()]);
+  rmSync(logs, { recursive: true });
+  cpSync(backup, logs, { recursive: true });
+  b = await fourth.resume(b);
+  await assertOnce(b, 'I hold the list.');
+});
+
+test('a stored session is resumed once for its mail, with its model, and let go again', async (world) => {
+  const project = world.project();
+  const shoal = commandLine(world, project);
+  const first = await world.host({ cwd: project.root });
+  const { id } = await first.session().then(async (session) => (await session.endTurn(), session));
+  await first.shutdown();
+  assert.match(await shoal('send', id, 'zero'), /stays asleep: it could not be resumed/);
+
+  const host = await world.host({ cwd: project.root });
+  const a = await host.session();
+  await host.run((ctx) => {
+    globalThis.resumed = [];
+    ctx.on('agent/created', ({ agent }) => void globalThis.resumed.push(agent.options.model));
+  });
+  const b = host.adopt(id);
+  const [sent] = await Promise.all([send(a, b, 'one'), shoal('send', id, 'two'), shoal('send', id, 'three')]);
+  assert.match(sent.text, /It was woken|It is running/);
+  await b.nextRequest();
+  await nextText(b);
+  for (const text of ['zero', 'one', 'two', 'three']) await assertOnce(b, `> ${text}`);
+  assert.deepEqual(await host.run(() => globalThis.resumed), ['deepseek-flash']);
+  await b.endTurn();
+  await inState(world, project, b, 'offline');
+
+  rmSync(join(world.home.path, 'sessions'), { recursive: true });
+  assert.match(await shoal('send', id, 'four'), /stays asleep: it could not be resumed: "/);
+  assert.equal((await inState(world, project, b, 'offline')).waiting_mail, 1);
+});
