@@ -11,8 +11,9 @@ use tokio::sync::oneshot;
 use super::{Db, Error, Result};
 use crate::failpoints;
 
-/// How long a deferred commit may wait for a later one's flush before it gets its own.
-const FLUSH_DELAY: Duration = Duration::from_millis(100);
+/// How long a deferred commit may wait for a later one's flush before it gets its own. It is short, so
+/// that the next edit's flush does not have these pages to write too.
+const FLUSH_DELAY: Duration = Duration::from_millis(4);
 
 pub trait Job: Send {
     fn run(&mut self, db: &Db) -> Result<()>;
