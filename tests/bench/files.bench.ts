@@ -6,7 +6,6 @@ import { World } from '../dsh/rig/world.ts';
 import { startClocks, timed } from './clocks.ts';
 import { describeMachine, interleave, median } from './measure.ts';
 
-const FILE = 'module.js';
 const SIZES = { '1 KB': 1e3, '10 KB': 1e4, '2 MB': 2e6, '20 MB': 2e7 };
 const CLOCKS = {
   service: 'In the file service (ctx.fs.editText or writeText)',
@@ -17,8 +16,8 @@ const CLOCKS = {
 const header = (count) => `// Saved ${count} times.\n`;
 const limit = (count) => `export const LIMIT = ${count};`;
 
-const look = ({ session, window }) => session.read(FILE, window);
-const raiseLimit = ({ session }, round) => session.edit(FILE, limit(round), limit(round + 1));
+const look = ({ session, file, window }) => session.read(file, window);
+const raiseLimit = ({ session, file }, round) => session.edit(file, limit(round), limit(round + 1));
 
 // `prepare` is not timed and `act` is.
 const CASES = [
@@ -27,16 +26,16 @@ const CASES = [
   {
     name: 'first edit of a file',
     sizes: ['10 KB', '2 MB'],
-    prepare({ project, session, content, window }, round) {
-      project.write(`fresh-${round}.js`, content);
-      return session.read(`fresh-${round}.js`, window);
+    prepare({ project, session, file, content, window }, round) {
+      project.write(`${round}-${file}`, content);
+      return session.read(`${round}-${file}`, window);
     },
-    act: ({ session }, round) => session.edit(`fresh-${round}.js`, limit(0), limit(1)),
+    act: ({ session, file }, round) => session.edit(`${round}-${file}`, limit(0), limit(1)),
   },
   {
     name: 'edit after an outside change*',
     sizes: ['10 KB', '2 MB'],
-    prepare: ({ project }, round) => project.replace(FILE, header(round), header(round + 1)),
+    prepare: ({ project, file }, round) => project.replace(file, header(round), header(round + 1)),
     async act(arm, round) {
       const result = await raiseLimit(arm, round);
       if (!result.isError) return result;
@@ -47,24 +46,25 @@ const CASES = [
   {
     name: 'write',
     sizes: ['10 KB'],
-    act: ({ session, content }, round) => session.write(FILE, content.replace(limit(0), limit(round + 1))),
+    act: ({ session, file, content }, round) =>
+      session.write(file, content.replace(limit(0), limit(round + 1))),
   },
   {
     name: 'write a new file',
     sizes: ['10 KB'],
-    act: ({ session, content }, round) => session.write(`new-${round}.js`, content),
+    act: ({ session, file, content }, round) => session.write(`${round}-${file}`, content),
   },
   { name: 'read', sizes: ['10 KB', '2 MB', '20 MB'], act: look },
 ];
 
-async function openArm(host, { prepare, act }, bytes) {
+async function openArm(host, project, { prepare, act }, bytes) {
   const content = header(0) + sourceText(bytes, `${limit(0)}\n`);
-  const project = host.world.project();
-  project.write(FILE, content);
+  const file = `${host.name}.js`;
+  project.write(file, content);
   // A model reads a small file whole, and a large one around the place that it means to change.
   const line = content.split('\n').indexOf(limit(0)) + 1;
   const window = bytes < 50_000 ? {} : { offset: line - 50, limit: 100 };
-  const arm = { session: await host.session({ cwd: project.root }), project, content, window };
+  const arm = { session: await host.session({ cwd: project.root }), project, file, content, window };
   succeeded(await look(arm));
 
   return async (round) => {
@@ -96,7 +96,9 @@ try {
   const results = [];
   progress('Measuring', 0, runs.length);
   for (const { subject, size } of runs) {
-    const arms = await Promise.all(hosts.map((host) => openArm(host, subject, SIZES[size])));
+    // One directory for both, since what a new file costs depends on where it is made.
+    const project = world.project();
+    const arms = await Promise.all(hosts.map((host) => openArm(host, project, subject, SIZES[size])));
     const counts = size === '20 MB' ? { rounds: 9, warmUp: 2 } : { rounds: 41, warmUp: 10 };
     results.push({ name: `${subject.name}, ${size}`, samples: await interleave(arms, counts) });
     progress('Measuring', results.length, runs.length);
