@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, readdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { eventually, shared, succeeded, test } from './rig/index.ts';
 import { Delegator, MODEL, SELECTION, approval, escalate, message, person } from './rig/mcp.ts';
 
@@ -153,6 +154,19 @@ test('a token alone says who calls, and dies at once when it is rotated or remov
   await rotated.refused('UNAUTHORIZED', 'dsh_health');
   assert.ok(!existsSync(client.record.connectionFile));
   assert.equal((await person(world, 'task', 'log')).at(-1).action, 'client-removed');
+});
+
+test('a change is pushed to whoever follows the list, also after the writer was stopped', async (world) => {
+  const follower = world.spawn(world.shoalCommand, ['task', 'list', '--follow', '--json'], {});
+  world.closers.push(() => world.killGroup(follower));
+  const lines = createInterface({ input: follower.stdout })[Symbol.asyncIterator]();
+  const nextIds = async () => JSON.parse((await lines.next()).value).map(({ id }) => id);
+  assert.deepEqual(await nextIds(), []);
+  await person(world, 'client', 'add', 'one');
+  assert.deepEqual(await nextIds(), ['one']);
+  await world.shoal(['stop']);
+  await person(world, 'client', 'add', 'two');
+  assert.deepEqual(await nextIds(), ['one', 'two']);
 });
 
 test('a task runs once in a native session, outlives its client, and keeps its own result', async () => {

@@ -1,9 +1,13 @@
 //! `shoal client` and `shoal task`.
 
+use std::convert::Infallible;
+use std::io::{self, Write};
+
 use clap::{Args, Subcommand};
 use wasmtime::Result;
 
 use crate::arguments::Listing;
+use crate::component::api::commands::Invocation;
 use crate::component::api::delegation::{ClientSettings, Intervention};
 use crate::component::api::runtime::Ticket;
 use crate::driver::{Driver, program};
@@ -71,7 +75,11 @@ impl From<Settings> for ClientSettings {
 #[derive(Subcommand)]
 pub enum TaskAction {
     /// List delegated sessions by client, each with its newest task's status
-    List,
+    List {
+        /// Print the list again whenever it changes
+        #[arg(long, short)]
+        follow: bool,
+    },
     /// Take a session from its client; running work goes on
     Takeover { session: String },
     /// Give a session back to its client
@@ -111,7 +119,8 @@ pub fn task(driver: &mut Driver, Group { action, json }: Group<TaskAction>) -> R
     let (api, store) = (driver.api.shoal_client_delegation(), &mut driver.store);
     let here = &invocation(Listing { json })?;
     let (session, intervention) = match action {
-        TaskAction::List => return api.call_list_sessions(store, here),
+        TaskAction::List { follow: true } => return follow(driver, here).map(|never| match never {}),
+        TaskAction::List { follow: false } => return api.call_list_sessions(store, here),
         TaskAction::Adopt { session, client } => return api.call_adopt(store, here, &session, &client),
         TaskAction::Log { limit } => return api.call_audit(store, here, limit),
         TaskAction::Takeover { session } => (session, Intervention::Takeover),
@@ -120,4 +129,18 @@ pub fn task(driver: &mut Driver, Group { action, json }: Group<TaskAction>) -> R
         TaskAction::Stop { session, force: true } => (session, Intervention::Abandon),
     };
     api.call_intervene(store, here, &session, intervention)
+}
+
+fn follow(driver: &mut Driver, here: &Invocation) -> Result<Infallible> {
+    let (mut seen, mut printed) = (String::new(), String::new());
+    loop {
+        let changed = driver.api.shoal_client_delegation().call_await_change(&mut driver.store, &seen)?;
+        seen = driver.text(changed)?;
+        let listed = driver.api.shoal_client_delegation().call_list_sessions(&mut driver.store, here)?;
+        let list = driver.text(listed)?;
+        if list != printed {
+            io::stdout().write_all(list.as_bytes())?;
+            printed = list;
+        }
+    }
 }

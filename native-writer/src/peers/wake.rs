@@ -1,5 +1,6 @@
 //! When mail may wake a session, and what that costs.
 
+use shoal_wire::delegation::Status;
 use shoal_wire::mail::{Asleep, Fate};
 use shoal_wire::peers::{Rouse, Roused};
 use shoal_wire::sessions::{SessionInfo, SessionKind, SessionState};
@@ -7,7 +8,7 @@ use shoal_wire::sessions::{SessionInfo, SessionKind, SessionState};
 use super::Mailbox;
 use crate::refusal::Result;
 use crate::router::{Request, Router};
-use crate::store::{self, Db};
+use crate::store::{self, Db, Json};
 use crate::writer::Writer;
 use crate::{clock, sessions};
 
@@ -55,9 +56,10 @@ fn objection(
 /// One that its person has taken over is an ordinary session again.
 fn is_between_tasks(db: &Db, session: &str) -> store::Result<bool> {
     let sql = "SELECT 1 FROM delegated_sessions WHERE id = ? AND NOT taken_over AND NOT EXISTS (
-                   SELECT 1 FROM tasks WHERE tasks.id = last_run AND open AND attempt IS NOT NULL
+                   SELECT 1 FROM tasks
+                   WHERE tasks.id = last_run AND open AND attempt IS NOT NULL AND NOT stopping AND status != ?
                )";
-    Ok(db.first(sql, [session], |_| Ok(()))?.is_some())
+    Ok(db.first(sql, (session, Json(Status::Unknown)), |_| Ok(()))?.is_some())
 }
 
 fn is_at_work(info: &SessionInfo) -> bool {

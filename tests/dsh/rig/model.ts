@@ -34,18 +34,19 @@ class ModelRequest {
   }
 
   say(text) {
-    this.#stream([{ type: 'text', text }], 'end_turn');
+    this.stream([{ type: 'text', text }], 'end_turn');
   }
 
   /** Each call is `{ id, name, input }`. */
   callTools(calls) {
-    this.#stream(
+    this.stream(
       calls.map((call) => ({ type: 'tool_use', ...call })),
       'tool_use',
     );
   }
 
-  #stream(blocks, stopReason) {
+  /** Answers with any content blocks. */
+  stream(blocks, stopReason) {
     const events = [
       { type: 'message_start', message: { usage: { input_tokens: 1, output_tokens: 0 } } },
       ...blocks.flatMap((block, index) => [

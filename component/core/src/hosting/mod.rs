@@ -1,6 +1,7 @@
 //! The `hosting` interface: runs the tasks that the writer assigns to this host.
 
 mod directives;
+mod follow;
 mod questions;
 mod run;
 mod transcript;
@@ -56,6 +57,7 @@ impl Client {
             api::Profile::Sdk => Profile::Sdk,
         };
         self.hosting.closing.set(false);
+        self.hosting.registered.set(None);
         if self.hosting.host.replace(Some(HostInfo { id, home, profile, pid })).is_some() {
             return self.hosting.changed.raise();
         }

@@ -1,4 +1,4 @@
-//! One task in this host: opening its session, sending it once, and following the log to its end.
+//! One task in this host: opening its session, and sending it once.
 //!
 //! A task that an earlier host or instance dispatched is followed by the same code. Opening its session takes
 //! dsh's own lock on it, which proves that nothing else is running it.
@@ -6,16 +6,14 @@
 use std::cell::{Cell, RefCell};
 use std::pin::pin;
 
-use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::{Either, select};
 use shoal_wire::delegation::host::{Assignment, Dispatch, Input, ReportTask};
-use shoal_wire::delegation::{Control, Output, Prompt, PromptKind, Selection, Status};
+use shoal_wire::delegation::{Selection, Status};
 use shoal_wire::{Call, Code, Refusal};
 
-use super::transcript::Transcript;
-use super::verdict::{self, Circumstances, check_permissions, is_busy};
-use crate::api::hosting::{self as api, Action, NewSession, Opening, Sight};
+use super::verdict::{Circumstances, check_permissions, is_busy};
+use crate::api::hosting::{self as api, Action, NewSession, Opened, Opening};
 use crate::failure::Result;
 use crate::runtime::{CallError, Signal};
 use crate::{Client, quote};
@@ -23,9 +21,8 @@ use crate::{Client, quote};
 const PERMISSIONS: &str = "workspace-write";
 const RETRY_MS: u64 = 1_000;
 
-/// With the text, a task's prompts must fit one frame.
-const PROMPTS_MAX: usize = 16;
-const PROMPT_BYTES_MAX: usize = 512 << 10;
+/// A host that is exiting holds its sessions for up to five seconds after its connection has closed.
+const HANDOVER_TRIES: u32 = 6;
 
 pub struct Run {
     pub assignment: RefCell<Assignment>,
@@ -34,8 +31,8 @@ pub struct Run {
     assigned: Cell<bool>,
     /// The writer may have recorded the dispatch.
     dispatched: Cell<bool>,
-    in_own_turn: Cell<bool>,
-    inputs: RefCell<Vec<(Input, oneshot::Sender<Result<()>>)>>,
+    pub(super) in_own_turn: Cell<bool>,
+    pub(super) inputs: RefCell<Vec<(Input, oneshot::Sender<Result<()>>)>>,
 }
 
 pub fn no_active_task() -> Refusal {
@@ -75,14 +72,14 @@ impl Run {
     }
 
     /// The task as it now stands, unless it has ceased to be this host's.
-    fn current(&self) -> Result<Assignment> {
+    pub(super) fn current(&self) -> Result<Assignment> {
         let withdrawn = || Refusal::new(Code::RunDenied, "the task is not this host's any more");
         self.assigned.get().then(|| self.assignment.borrow().clone()).ok_or_else(withdrawn)
     }
 }
 
 /// The model does not see a message's source, so the text says who speaks.
-fn attributed(task: &Assignment, text: &str) -> String {
+pub(super) fn attributed(task: &Assignment, text: &str) -> String {
     let client = quote::label(&task.client_label);
     format!(
         "[From {client}, an outside agent that the person lets delegate to you. It cannot approve anything.]\n{text}"
@@ -115,9 +112,7 @@ impl Client {
         });
         let opening =
             Opening { session: task.session_id.clone(), create, selection: Some(selection.clone()) };
-        let turn = self.hosting.opening.lock().await;
-        let opened = self.open_in_host(opening).await?;
-        drop(turn);
+        let opened = self.take_session(run, opening).await?;
         if let Some(from_seq) = task.from_seq {
             return self
                 .follow(run, from_seq, Circumstances { subagents_lost: task.subagents, ..<_>::default() })
@@ -141,6 +136,23 @@ impl Client {
         // If the host does not confirm it, the log decides.
         let witnessed = self.direct(Action::Deliver((task.session_id, input))).await.is_ok();
         self.follow(run, from_seq, Circumstances { witnessed, ..<_>::default() }).await
+    }
+
+    async fn take_session(&self, run: &Run, opening: Opening) -> Result<Opened> {
+        let mut tries = 0;
+        loop {
+            let (standing_in, turn) = (run.current()?.standing_in, self.hosting.opening.lock().await);
+            tries += 1;
+            match self.open_in_host(opening.clone()).await {
+                Err(refusal)
+                    if refusal.code == Code::SessionBusy && standing_in && tries < HANDOVER_TRIES =>
+                {
+                    drop(turn)
+                }
+                opened => return opened,
+            }
+            self.clock.sleep(RETRY_MS).await;
+        }
     }
 
     /// Waits out a turn that the person began, and gives the log's length.
@@ -169,7 +181,7 @@ impl Client {
     }
 
     /// Repeats a call until the writer has decided on it.
-    async fn insist<C: Call>(&self, call: &C) -> Result<C::Reply> {
+    pub(super) async fn insist<C: Call>(&self, call: &C) -> Result<C::Reply> {
         loop {
             match self.call_as_host(call).await {
                 Err(CallError::Refused(refusal))
@@ -182,131 +194,6 @@ impl Client {
             }
         }
     }
-
-    async fn follow(&self, run: &Run, mut cursor: u64, mut known: Circumstances) -> Result<()> {
-        let Assignment { run_id, session_id: session, mut generation, .. } = run.current()?;
-        let mut transcript = Transcript::new(run_id.clone());
-        let (mut resting, mut rested_at, mut reported) = (None, None, None);
-        loop {
-            let stirred = run.stirred.next();
-            let mut sight = self.look(&session, Some(cursor)).await?;
-            let task = run.current()?;
-            cursor = sight.end;
-            sight.entries.drain(..).for_each(|entry| transcript.read(entry));
-            run.in_own_turn.set(!transcript.in_foreign_turn());
-            let working = sight.running || sight.subagents;
-            let at_rest = rested_at == Some(sight.end) && !sight.running;
-            let waiting = sight.inbox.iter().filter(|message| transcript.owns(message));
-            let waiting: Vec<_> = waiting.map(|message| message.id.clone()).collect();
-            (known.stopping, known.input_waits) = (task.stopping, !waiting.is_empty());
-            known.subagents_lost &= !sight.subagents;
-            let (status, error) = if at_rest {
-                verdict::at_rest(&transcript, known)
-            } else {
-                verdict::while_working(&transcript, known)
-            };
-
-            let taken_over = task.control == Control::User || task.generation > generation;
-            if known.input_waits && (task.stopping || taken_over || status.is_final()) {
-                known.withdrawn |= !status.is_final();
-                self.direct(Action::Withdraw((session.clone(), waiting))).await?;
-                if !status.is_final() {
-                    continue;
-                }
-            }
-            generation = generation.max(task.generation);
-            if task.stopping && working && !transcript.in_foreign_turn() {
-                known.halted = true;
-                self.direct(Action::Halt(session.clone())).await?;
-            }
-            if status == Status::Running && !run.inputs.borrow().is_empty() {
-                for (input, done) in run.inputs.take() {
-                    generation = generation.max(input.generation);
-                    let _ = done.send(self.deliver_input(&task, input, &sight, &transcript).await);
-                }
-                continue;
-            }
-            run.inputs.take();
-
-            // Between a turn's end and the word that all is at rest, there is nothing worth telling.
-            if working || at_rest {
-                let report = progress_report(&run_id, (status, error), &transcript, &sight, known);
-                if reported.as_ref() != Some(&report) {
-                    self.insist(&report).await?;
-                    reported = Some(report);
-                }
-            }
-            if status.is_final() {
-                return Ok(());
-            }
-            if at_rest {
-                stirred.await;
-                continue;
-            }
-            let rest = resting.get_or_insert_with(|| self.await_rest(&session).boxed_local());
-            if let Either::Left((end, _)) = select(rest, stirred).await {
-                (resting, rested_at) = (None, Some(end?));
-            }
-        }
-    }
-
-    async fn deliver_input(
-        &self,
-        task: &Assignment,
-        input: Input,
-        sight: &Sight,
-        transcript: &Transcript,
-    ) -> Result<()> {
-        if input.generation < task.generation {
-            return Err(Refusal::new(Code::UserControl, "the person took the session over"));
-        }
-        if task.stopping {
-            return Err(no_active_task());
-        }
-        check_permissions(sight)?;
-        let message = api::Input {
-            id: input.message_id,
-            text: attributed(task, &input.text),
-            client: task.client.clone(),
-            request_id: input.request_id,
-            steer: input.steer && !transcript.in_foreign_turn(),
-        };
-        let delivered = self.direct(Action::Deliver((task.session_id.clone(), message))).await;
-        delivered.map(drop).map_err(|refusal| Refusal::new(Code::OutcomeUnknown, refusal.cause))
-    }
-}
-
-fn progress_report(
-    run_id: &str,
-    (status, error): verdict::Verdict,
-    transcript: &Transcript,
-    sight: &Sight,
-    known: Circumstances,
-) -> ReportTask {
-    let mut room = PROMPT_BYTES_MAX;
-    let relayed = |prompt: &api::Prompt| Prompt {
-        id: prompt.id.clone(),
-        kind: match prompt.kind {
-            api::PromptKind::Approval => PromptKind::Approval,
-            api::PromptKind::Question => PromptKind::Question,
-        },
-        created_at: prompt.created_at,
-        detail: room.checked_sub(prompt.detail.len()).map(|left| {
-            room = left;
-            prompt.detail.clone()
-        }),
-    };
-    let own = sight.prompts.iter().filter(|_| transcript.in_own_turn());
-    let prompts: Vec<_> = own.take(PROMPTS_MAX).map(relayed).collect();
-    let status = match prompts.first().map(|prompt| prompt.kind) {
-        Some(PromptKind::Approval) if status == Status::Running => Status::WaitingApproval,
-        Some(PromptKind::Question) if status == Status::Running => Status::WaitingInput,
-        _ => status,
-    };
-    let Transcript { truncated, last_seq, .. } = *transcript;
-    let subagents = sight.subagents || known.subagents_lost;
-    let output = Output { text: transcript.text.clone(), truncated, last_seq, prompts, subagents };
-    ReportTask { run_id: run_id.into(), status, error, output: Some(output) }
 }
 
 /// What to record of a task that this host could not see through, if anything.

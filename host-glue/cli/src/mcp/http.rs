@@ -147,7 +147,7 @@ impl Gate {
         if bearer.map(|(_, bearer)| hash(bearer)) != Some(hash(&self.remote.bearer)) {
             return Err((StatusCode::UNAUTHORIZED, "The bearer is missing or wrong."));
         }
-        if request.uri() != PATH {
+        if request.uri().path() != PATH || request.uri().query().is_some() {
             return Err((StatusCode::NOT_FOUND, "The only path is /mcp, with no query."));
         }
         if request.method() != Method::POST {

@@ -57,7 +57,7 @@ function host(ctx: Context, component: Component, profile: ProfileName): void {
   async function serve(): Promise<void> {
     component.call((api) => api.hosting.begin(info));
     for (;;) {
-      const [directive, issuer] = await component.run(
+      const [directive, issuer] = await component.listen(
         (api) => api.hosting.nextDirective(),
         (api, ticket) => [api.hosting.takeDirective(ticket), api] as const,
         closing.signal,
