@@ -14,6 +14,7 @@ use crate::files::Files;
 use crate::history::Baselines;
 use crate::hosting::Hosting;
 use crate::mail::Mail;
+use crate::mcp::Peer;
 use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
 use crate::sessions::Sessions;
 use crate::settings::INJECTION_BUDGET_DEFAULT;
@@ -37,6 +38,7 @@ pub struct State {
     pub(crate) injection_budget: Cell<usize>,
     pub(crate) baselines: Baselines,
     pub(crate) hosting: Hosting,
+    pub(crate) peer: Peer,
     /// Shoal's own directories.
     pub(crate) reserved: RefCell<Vec<String>>,
     pub(crate) commands_run: Cell<u64>,
@@ -66,6 +68,7 @@ impl Client {
             injection_budget: Cell::new(INJECTION_BUDGET_DEFAULT),
             baselines: Baselines::default(),
             hosting: Hosting::default(),
+            peer: Peer::default(),
             reserved: RefCell::default(),
             commands_run: Cell::new(0),
             shutting_down: Cell::new(false),

@@ -3,6 +3,8 @@
 use shoal_core::api::commands::Invocation;
 use shoal_core::api::delegation::{self, ClientSettings, Intervention};
 use shoal_core::api::runtime::{Failure, Ticket};
+use shoal_core::api::sessions::SessionInfo;
+use shoal_core::api::tools::Place;
 use shoal_core::api::{hosting, mcp};
 
 use crate::{Component, client};
@@ -94,5 +96,31 @@ impl mcp::Guest for Component {
 
     fn delegate(token: String, tool: String, arguments: String) -> Ticket {
         client().delegate(token, tool, arguments)
+    }
+
+    fn confine(directory: String) -> Ticket {
+        client().confine(directory)
+    }
+
+    fn seat(directory: String, name: Option<String>, number: u32) -> Result<SessionInfo, Failure> {
+        client().seat(directory, name, number)
+    }
+
+    fn paths_in(tool: String, arguments: String) -> Vec<String> {
+        client().peer_paths(&tool, &arguments)
+    }
+
+    fn file_to_load(tool: String, places: Vec<Place>) -> Option<String> {
+        client().file_to_load(&tool, &places)
+    }
+
+    fn run(
+        session: String,
+        tool: String,
+        arguments: String,
+        places: Vec<Place>,
+        file: Option<mcp::Loaded>,
+    ) -> Ticket {
+        client().run_for_peer(session, tool, arguments, places, file)
     }
 }

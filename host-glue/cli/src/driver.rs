@@ -16,7 +16,7 @@ use wasmtime::{Result, format_err};
 
 use crate::component::api::runtime::{self, Effect, IfAbsent, Options, Ticket};
 use crate::component::{Instance, Shoal, instantiate};
-use crate::connection::Connection;
+use crate::connection::{Connection, start_writer};
 
 const READ_BYTES: usize = 64 << 10;
 
@@ -82,6 +82,12 @@ impl Driver {
 
     pub fn bell(&self) -> Bell {
         self.bell.clone()
+    }
+
+    /// Tells the component where Shoal's own directories are, for a role that reads files.
+    pub fn locate_reserved(&mut self) -> Result<()> {
+        let reserved = start_writer(&self.programs, &self.state_dir)?.reserved;
+        self.api.shoal_client_runtime().call_handle_reserved(&mut self.store, &reserved)
     }
 
     pub fn text(&mut self, ticket: Ticket) -> Result<String> {

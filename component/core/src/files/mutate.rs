@@ -21,7 +21,7 @@ pub struct Planned {
     /// Whose view it was planned on.
     reader: String,
     plan: Plan,
-    note: Option<String>,
+    pub note: Option<String>,
 }
 
 impl Client {

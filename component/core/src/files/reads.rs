@@ -67,6 +67,11 @@ impl Client {
 
     pub fn loaded(&self, call: &Call, path: String, content: Vec<u8>) -> bool {
         let Ok(text) = Text::new(content) else { return false };
+        self.loaded_text(call, path, text);
+        true
+    }
+
+    pub(crate) fn loaded_text(&self, call: &Call, path: String, text: Text) {
         let text = self.files.views.borrow_mut().intern(&path, text);
         self.files
             .calls
@@ -75,7 +80,6 @@ impl Client {
             .or_default()
             .loaded
             .insert((call.id.clone(), path), text);
-        true
     }
 
     pub fn has_loaded(&self, call: &Call, path: &str) -> bool {

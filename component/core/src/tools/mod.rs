@@ -70,12 +70,12 @@ const fn entry<T: Tool>() -> Entry {
     }
 }
 
-fn parse<T: Tool>(arguments: &str) -> Result<T> {
+pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(arguments))
         .map_err(|error| invalid(format!("{:.300}", quote::inline(&error.to_string()))))
 }
 
-fn invalid(cause: impl Into<String>) -> Refusal {
+pub fn invalid(cause: impl Into<String>) -> Refusal {
     Refusal::new(Code::InvalidArgument, cause)
 }
 
@@ -88,6 +88,20 @@ fn find(name: &str) -> Result<&'static Entry> {
 
 pub fn is_ours(name: &str) -> bool {
     TOOLS.iter().any(|tool| tool.name == name)
+}
+
+/// For a host that has not passed on the refusals of [`Client::paths_in`].
+pub async fn run_checked(
+    client: Client,
+    call: Call,
+    tool: &str,
+    arguments: &str,
+    places: Vec<Place>,
+    cancel: Cancel,
+) -> Result<String> {
+    let tool = find(tool)?;
+    (tool.paths)(arguments)?;
+    (tool.run)(arguments, Invoked { client, call, places, cancel })?.await
 }
 
 impl Client {

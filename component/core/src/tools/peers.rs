@@ -13,7 +13,7 @@ const WAIT_SECONDS_DEFAULT: f64 = 60.0;
 const WAIT_SECONDS_MAX: f64 = 600.0;
 
 /// Leaves an outside agent's whole call, with the mail that rides on it, within 50 seconds.
-const OUTSIDE_WAIT_SECONDS_MAX: f64 = 49.0;
+const OUTSIDE_WAIT_SECONDS_MAX: f64 = 43.0;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -7,17 +7,20 @@ use rmcp::model::{
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use wasmtime::Result;
 
+use super::peer::Peer;
 use super::shared::SharedDriver;
+use super::stdio::{Responses, Stdio};
 use crate::component::api::mcp::{Hint, Role};
 use crate::component::api::tools;
 use crate::driver::Driver;
 
 pub enum Caller {
     Delegator { token: String },
+    Peer(Peer),
 }
 
 #[derive(Clone)]
@@ -26,6 +29,7 @@ pub struct Server(Arc<Inner>);
 struct Inner {
     driver: SharedDriver,
     caller: Caller,
+    responses: Responses,
     instructions: String,
     tools: Vec<Tool>,
 }
@@ -44,11 +48,26 @@ impl Server {
     pub fn new(mut driver: Driver, caller: Caller) -> Result<Self> {
         let role = match caller {
             Caller::Delegator { .. } => Role::Delegator,
+            Caller::Peer(_) => Role::Peer,
         };
         let listing = driver.api.shoal_client_mcp().call_describe(&mut driver.store, role)?;
         let tools = listing.tools.into_iter().map(to_tool).collect::<Result<_>>()?;
         let driver = SharedDriver::spawn(driver);
-        Ok(Self(Arc::new(Inner { driver, caller, instructions: listing.instructions, tools })))
+        Ok(Self(Arc::new(Inner {
+            driver,
+            caller,
+            responses: Responses::default(),
+            instructions: listing.instructions,
+            tools,
+        })))
+    }
+
+    pub async fn serve_stdio(self) -> Result<()> {
+        self.clone().serve(Stdio::new(self.0.responses.clone())).await?.waiting().await?;
+        if let Caller::Peer(peer) = &self.0.caller {
+            peer.leave(&self.0.driver).await;
+        }
+        Ok(())
     }
 
     async fn delegate(&self, token: String, tool: String, arguments: String) -> CallToolResult {
@@ -90,9 +109,14 @@ impl ServerHandler for Server {
         let call = async {
             match &self.0.caller {
                 Caller::Delegator { token } => self.delegate(token.clone(), tool, arguments).await,
+                Caller::Peer(peer) => peer.run(&self.0.driver, tool, arguments).await,
             }
         };
-        let result = context.ct.run_until_cancelled(call).await;
-        result.map(Into::into).ok_or_else(|| ErrorData::internal_error("the request was cancelled", None))
+        let cancelled = || ErrorData::internal_error("the request was cancelled", None);
+        let mut result = context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)?;
+        if let Caller::Peer(peer) = &self.0.caller {
+            peer.admit(&self.0.driver, &mut result, self.0.responses.written(&context)).await;
+        }
+        Ok(result.into())
     }
 }

@@ -13,6 +13,9 @@ use crate::driver::{Bell, Driver};
 type Job = Box<dyn FnOnce(&mut Driver, &mut Takers) -> Result<()> + Send>;
 type Takers = HashMap<Ticket, Box<dyn FnOnce(&mut Driver) -> Result<()>>>;
 
+pub trait Start: FnOnce(&Shoal, &mut Instance) -> Result<Ticket> + Send + 'static {}
+impl<F: FnOnce(&Shoal, &mut Instance) -> Result<Ticket> + Send + 'static> Start for F {}
+
 #[derive(Clone)]
 pub struct SharedDriver {
     jobs: mpsc::Sender<Job>,
@@ -48,32 +51,40 @@ impl SharedDriver {
         self.bell.ring();
     }
 
-    /// Starts work, and gives its text.
-    pub async fn text(
+    /// Starts work, and gives its result.
+    pub async fn run<T: Send + 'static>(
         &self,
-        start: impl FnOnce(&Shoal, &mut Instance) -> Result<Ticket> + Send + 'static,
-    ) -> Result<String, Failure> {
+        start: impl Start,
+        take: fn(&Shoal, &mut Instance, Ticket) -> Result<T>,
+    ) -> T {
         let ((done, result), (started, ticket)) = (oneshot::channel(), oneshot::channel());
-        self.submit(|driver, takers| {
+        self.submit(move |driver, takers| {
             let ticket = start(&driver.api, &mut driver.store)?;
             let _ = started.send(ticket);
-            let take = move |Driver { api, store, .. }: &mut Driver| {
-                let _ = done.send(api.shoal_client_runtime().call_take_text(store, ticket)?);
+            let take = move |driver: &mut Driver| {
+                let _ = done.send(take(&driver.api, &mut driver.store, ticket)?);
                 Ok(())
             };
             takers.insert(ticket, Box::new(take));
             Ok(())
         });
         let _wanted = Wanted(self, ticket);
-        received(result).await
+        match result.await {
+            Ok(value) => value,
+            // The driver's thread has failed, and is ending the process.
+            Err(_) => std::future::pending().await,
+        }
     }
-}
 
-/// Only an exiting process drops a sender.
-async fn received<T>(result: oneshot::Receiver<T>) -> T {
-    match result.await {
-        Ok(value) => value,
-        Err(_) => std::future::pending().await,
+    pub async fn text(&self, start: impl Start) -> Result<String, Failure> {
+        self.run(start, |api, store, ticket| api.shoal_client_runtime().call_take_text(store, ticket)).await
+    }
+
+    /// For work whose failure only informs.
+    pub async fn done(&self, start: impl Start) {
+        let _ = self
+            .run(start, |api, store, ticket| api.shoal_client_runtime().call_take_done(store, ticket))
+            .await;
     }
 }
 

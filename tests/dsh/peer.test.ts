@@ -1,0 +1,161 @@
+// Outside agents that join a checkout through `shoal mcp --peer`.
+import assert from 'node:assert/strict';
+import { existsSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually, numberedLines, refused, shared, succeeded, test } from './rig/index.ts';
+import { Agent, Delegator } from './rig/mcp.ts';
+
+class Peer extends Agent {
+  static join(world, project, name) {
+    const options = { cwd: project.root, env: { SHOAL_HOME: world.stateDir } };
+    return new Peer(world).overStdio(['mcp', '--peer', '--name', name], options);
+  }
+
+  async ok(name, input) {
+    return succeeded(await this.call(name, input)).text;
+  }
+
+  read(path, window) {
+    return this.ok('read', { file_path: path, ...window });
+  }
+}
+
+const edit = (path, oldText, newText) => ({ file_path: path, old_string: oldText, new_string: newText });
+
+const sessionNamed = async (world, project, title) =>
+  (await world.status(project)).sessions.find((session) => session.title === title);
+
+const webHost = shared((world) => world.host({ profile: 'web' }));
+
+async function besideDsh(files) {
+  const host = await webHost();
+  const { world } = host;
+  const project = world.project(files);
+  const [dsh, peer] = await Promise.all([
+    host.session({ cwd: project.root }),
+    Peer.join(world, project, 'Codex'),
+  ]);
+  return { host, world, project, dsh, peer };
+}
+
+test('a peer and a dsh session merge edits, conflict and claim in one file', async () => {
+  const { world, project, dsh, peer } = await besideDsh({ 'a.txt': 'one\ntwo\nthree\nfour\nfive\nsix\n' });
+  const own = dsh.request.tools.map(({ name }) => name);
+  const offered = (await peer.mcp.listTools()).tools.map(({ name }) => name);
+  assert.deepEqual([offered.length, offered.filter((name) => !own.includes(name))], [11, []]);
+  assert.match(succeeded(await dsh.call('session_list')).text, /Codex/);
+  assert.ok((await peer.ok('session_list')).includes(dsh.id));
+
+  assert.ok((await peer.call('edit', edit('a.txt', 'one', 'ONE'))).isError);
+  await Promise.all([dsh.read('a.txt'), peer.read('a.txt')]);
+  succeeded(await dsh.edit('a.txt', 'one', 'ONE'));
+  const merged = await peer.ok('write', {
+    file_path: 'a.txt',
+    content: 'one\ntwo\nthree\nfour\nfive\nSIX\n',
+  });
+  assert.ok(merged.includes(dsh.id), merged);
+  assert.match(succeeded(await dsh.edit('a.txt', 'three', 'THREE')).text, /Codex/);
+  await peer.refused('VERSION_CONFLICT', 'edit', edit('a.txt', 'three', '3'));
+  await peer.ok('edit', edit('a.txt', 'THREE', 'THREE!'));
+  assert.equal(project.read('a.txt'), 'ONE\ntwo\nTHREE!\nfour\nfive\nSIX\n');
+
+  const { id } = await sessionNamed(world, project, 'Codex');
+  assert.match((await world.shoal(['diff', '--session', id], { cwd: project.root })).stdout, /^\+SIX$/m);
+  await peer.ok('claim_files', { paths: ['a.txt'] });
+  refused(await dsh.edit('a.txt', 'two', 'TWO'), 'FILE_BUSY');
+  process.kill(peer.transport.pid, 'SIGKILL');
+  await eventually(
+    'the peer is offline',
+    async () => (await sessionNamed(world, project, 'Codex')).state === 'offline',
+  );
+  succeeded(await dsh.edit('a.txt', 'two', 'TWO'));
+});
+
+test('a peer and a dsh session mail each other once', async () => {
+  const { dsh, peer } = await besideDsh({ 'a.txt': 'one\n' });
+  const waiting = peer.ok('session_wait', { seconds: 600 });
+  succeeded(await dsh.call('session_send', { to: 'Codex', text: 'Ping.' }));
+  const woken = await waiting;
+  assert.match(woken, /Ping\./);
+  assert.doesNotMatch(woken, /Nothing came/);
+
+  succeeded(await dsh.call('session_send', { to: 'Codex', text: 'Again.' }));
+  const results = await Promise.all([1, 2, 3].map(() => peer.read('a.txt')));
+  assert.deepEqual(results.join().match(/Ping|Again/g), ['Again']);
+
+  await peer.ok('session_send', { to: dsh.id, text: 'Pong.' });
+  await dsh.read('a.txt');
+  await dsh.read('a.txt');
+  assert.equal(JSON.stringify(dsh.request.messages).match(/Pong\./g).length, 1);
+});
+
+test("a model's mail does not wake a delegated session between its tasks", async () => {
+  const { host, world, project, peer } = await besideDsh();
+  const client = await Delegator.add(world, project);
+  const { task, session } = await client.running(host);
+  await session.endTurn();
+  await client.wait(task);
+  assert.match(await peer.ok('session_send', { to: session.id, text: 'Are you there?' }), /delegated/);
+  await client.start({ sessionId: session.id, task: 'The next task.' });
+  const { newText } = await session.nextRequest();
+  assert.ok(newText.includes('The next task.') && newText.includes('Are you there?'), newText);
+});
+
+test('a peer reads in windows, and reaches nothing outside its checkout', async (world) => {
+  const outside = world.project({ 'other.txt': 'elsewhere\n' });
+  const project = world.project({ 'long.txt': numberedLines(2500), 'data.bin': '\0\x01' });
+  symlinkSync(outside.root, join(project.root, 'linked'));
+  symlinkSync(join(outside.root, 'new.txt'), join(project.root, 'dangling'));
+  symlinkSync('long.txt', join(project.root, 'inside'));
+  world.stateDir = join(project.root, 'state');
+  const peer = await Peer.join(world, project, 'Codex');
+
+  assert.match(await peer.read('inside', { offset: 2499, limit: 1 }), /^2499: .*\n\n.*offset=2500/);
+  await peer.refused('READ_REQUIRED', 'write', { file_path: 'long.txt', content: 'short\n' });
+  assert.doesNotMatch(await peer.read('long.txt'), /^2001: /m);
+  assert.match((await peer.call('read', { file_path: 'data.bin' })).text, /binary/);
+  assert.match((await peer.call('read', { file_path: 'absent' })).text, /not found/);
+  await peer.ok('write', { file_path: 'new/file.txt', content: 'new\n' });
+
+  const other = join(outside.root, 'other.txt');
+  for (const path of [other, 'linked/other.txt', 'dangling', `absent/../../${other}`, 'state/epoch']) {
+    await peer.refused('PATH_NOT_ALLOWED', 'read', { file_path: path });
+    await peer.refused('PATH_NOT_ALLOWED', 'write', { file_path: path, content: 'x' });
+    await peer.refused('PATH_NOT_ALLOWED', 'claim_files', { paths: [path] });
+    await peer.refused('PATH_NOT_ALLOWED', 'apply_file_change', {
+      operation: 'rename',
+      path: 'long.txt',
+      target_path: path,
+    });
+  }
+  assert.deepEqual(
+    [outside.read('other.txt'), existsSync(join(outside.root, 'new.txt'))],
+    ['elsewhere\n', false],
+  );
+});
+
+test('peers work together with no dsh, and one that returns under its name gets its mail', async (world) => {
+  const project = world.project({ 'a.txt': 'one\ntwo\nthree\n' });
+  const [first, twin] = [await Peer.join(world, project, 'Codex'), await Peer.join(world, project, 'Codex')];
+  const { id } = await sessionNamed(world, project, 'Codex');
+  assert.notEqual((await sessionNamed(world, project, 'Codex (2)')).id, id);
+  await Promise.all([first.read('a.txt'), twin.read('a.txt')]);
+  await Promise.all([
+    first.ok('edit', edit('a.txt', 'one', '1')),
+    twin.ok('edit', edit('a.txt', 'three', '3')),
+  ]);
+  assert.equal(project.read('a.txt'), '1\ntwo\n3\n');
+
+  await twin.ok('session_send', { to: id, text: 'Early.' });
+  assert.match(await first.ok('session_list'), /Early\./);
+  await first.mcp.close();
+  await twin.ok('session_send', { to: id, text: 'While you were out.' });
+  await world.shoal(['stop']);
+
+  const back = await Peer.join(world, project, 'Codex');
+  assert.deepEqual((await back.read('a.txt')).match(/Early|While you were out/g), ['While you were out']);
+  await eventually(
+    'the twin finds the new writer',
+    async () => (await sessionNamed(world, project, 'Codex (2)')).state === 'running',
+  );
+});
