@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::bundle::{self, NATIVE_PACKAGES, Targets};
-use crate::setup::{self, NPM_PROJECT};
+use crate::setup::{self, NPM_PROJECT, WASM_TARGET};
 use crate::{announce, node, scenarios};
 
 const SCRIPTS: &str = "{host-glue/dsh,tests}/**/*.{ts,mjs}";
@@ -37,6 +37,8 @@ pub fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "{tools}/tsc --project {NPM_PROJECT}").quiet().run()?;
 
     announce("Linting Rust");
+    // The component's exports are compiled only for its own target.
+    cmd!(sh, "cargo clippy --package shoal-component --target {WASM_TARGET} -- -D warnings").quiet().run()?;
     Ok(cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").quiet().run()?)
 }
 
