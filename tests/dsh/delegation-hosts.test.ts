@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { eventually, succeeded, test } from './rig/index.ts';
 import { Delegator, approval, escalate, message, person } from './rig/mcp.ts';
+import { trappable } from './rig/traps.ts';
 
 /** Starts a host, and waits until it takes tasks. */
 async function taker(world, options) {
@@ -128,7 +129,7 @@ test('a host killed before, during or after dispatch runs no task twice and lend
 });
 
 test('in the sdk profile a task runs, relays an approval, and stays in one of two hosts', async (world) => {
-  const first = await taker(world, { profile: 'sdk' });
+  const first = await taker(world, { profile: 'sdk', ...trappable(world) });
   const client = await alone(world, '--relay-approvals');
   const { task, session } = await client.running(first);
   const second = await world.host({ profile: 'sdk' });
@@ -145,8 +146,10 @@ test('in the sdk profile a task runs, relays an approval, and stays in one of tw
   const [prompt] = await client.prompts(task);
   await client.ok('dsh_respond_interaction', approval(task, prompt));
   assert.match(succeeded(await result).text, /approved/);
+  await first.run(() => globalThis.trapComponent());
   await session.endTurn('First.');
-  assert.equal((await client.wait(task)).text, 'First.');
+  assert.equal((await client.reaches(task, 'completed')).text, 'First.');
+  assert.ok(await first.run(() => globalThis.traps));
 
   await person(world, 'client', 'edit', client.record.id, '--relay-approvals=false');
   const again = await client.start({ sessionId: task.sessionId });

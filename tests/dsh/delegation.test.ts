@@ -485,6 +485,7 @@ test('a question is relayed with its options, and the first answer stands', asyn
     const stop = ctx.on('user-questions/request', () =>
       new Promise((answer) => (globalThis.answerInHost = answer)).finally(stop),
     );
+    // oxlint-disable-next-line no-underscore-dangle
     const listeners = ctx.events._hooks['user-questions/request'];
     listeners.splice(listeners.findLastIndex(({ prepend }) => prepend) + 1, 0, listeners.pop());
   });

@@ -13,6 +13,7 @@ import {
   succeeded,
   test,
 } from './rig/index.ts';
+import { trappable } from './rig/traps.ts';
 
 const FILE = 'list.txt';
 const LINES = numberedLines(20);
@@ -107,28 +108,9 @@ test('nothing is written while the writer is slow to start', async (world) => {
   assert.equal(project.read('new.txt'), 'new\n');
 });
 
-// Poisons, on `trapComponent()`, every WebAssembly instance made since it was loaded.
-const TRAP_PLUGIN = `
-  let generation = 0;
-  globalThis.traps = 0;
-  globalThis.trapComponent = () => void generation++;
-  const { Instance } = WebAssembly;
-  WebAssembly.Instance = function (module, imports) {
-    const born = generation;
-    const guard = (value, name) => typeof value !== 'function' || !name.includes('shoal') ? value : (...values) => {
-      if (born === generation) return value(...values);
-      globalThis.traps++;
-      throw new WebAssembly.RuntimeError('unreachable');
-    };
-    const { exports } = new Instance(module, imports);
-    return { exports: Object.fromEntries(Object.entries(exports).map(([name, value]) => [name, guard(value, name)])) };
-  };
-  export const apply = (ctx) => void ctx.provide('trapReady', true);`;
-
 test('the host outlives a trap of the component, and a write in flight is applied once', async (world) => {
   const project = world.project({ [FILE]: LINES });
-  const patch = [{ id: 'shoal', inject: ['trapReady'] }];
-  const host = await world.host({ cwd: project.root, plugins: [world.plugin(TRAP_PLUGIN)], patch });
+  const host = await world.host({ cwd: project.root, ...trappable(world) });
   const a = await host.session();
   await a.read(FILE);
   await onNextPublish(host, (socket, send) => {

@@ -46,11 +46,17 @@ impl Drop for Awaited {
 pub struct Stdio {
     inner: AsyncRwTransport<RoleServer, Stdin, Stdout>,
     responses: Responses,
+    /// A client that has closed its end may never read what follows.
+    hung_up: bool,
 }
 
 impl Stdio {
     pub fn new(responses: Responses) -> Self {
-        Self { inner: AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout()), responses }
+        Self {
+            inner: AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout()),
+            responses,
+            hung_up: false,
+        }
     }
 }
 
@@ -62,7 +68,7 @@ impl Transport<RoleServer> for Stdio {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let waiter = match &message {
-            ServerJsonRpcMessage::Response(response) => self.responses.take(&response.id),
+            ServerJsonRpcMessage::Response(response) if !self.hung_up => self.responses.take(&response.id),
             _ => None,
         };
         let sending = self.inner.send(message);
@@ -73,8 +79,10 @@ impl Transport<RoleServer> for Stdio {
         }
     }
 
-    fn receive(&mut self) -> impl Future<Output = Option<ClientJsonRpcMessage>> + Send {
-        self.inner.receive()
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        let message = self.inner.receive().await;
+        self.hung_up = message.is_none();
+        message
     }
 
     fn close(&mut self) -> impl Future<Output = io::Result<()>> + Send {
