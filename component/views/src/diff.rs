@@ -4,15 +4,24 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use crate::align::{Hunk, align};
-use crate::lines::Lines;
-use crate::regions::{Region, regions};
+use crate::lines::{Lines, balance};
+use crate::regions::{Region, near, regions};
 use crate::{Span, Text};
+
+/// A diff that changes more lines than this is not searched for moved or repeated ones.
+const CHANGED_LINES_MAX: usize = 500_000;
+/// A line that moved past more unchanged lines than this leaves no doubt about which of them moved.
+const NEAR_MOVE_LINES: usize = 64;
 
 pub(crate) struct Diff {
     pub old: Lines,
     pub new: Lines,
     pub hunks: Vec<Hunk>,
+    /// It changes more than [`CHANGED_LINES_MAX`] lines.
+    pub vast: bool,
     regions: OnceCell<Vec<Region>>,
+    sites: OnceCell<Vec<Region>>,
+    balances: OnceCell<Vec<u64>>,
 }
 
 impl Diff {
@@ -27,11 +36,28 @@ impl Diff {
     }
 
     fn of(old: Lines, new: Lines) -> Self {
-        Self { hunks: align(&old, &new), old, new, regions: OnceCell::new() }
+        let hunks = align(&old, &new);
+        let vast =
+            hunks.iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum::<usize>() > CHANGED_LINES_MAX;
+        Self {
+            hunks,
+            vast,
+            old,
+            new,
+            regions: OnceCell::new(),
+            sites: OnceCell::new(),
+            balances: OnceCell::new(),
+        }
+    }
+
+    /// The [`balance`] of each hunk.
+    pub fn balances(&self) -> &[u64] {
+        let of = |hunk: &Hunk| balance(self.old.each(&hunk.old), self.new.each(&hunk.new));
+        self.balances.get_or_init(|| self.hunks.iter().map(of).collect())
     }
 
     pub fn regions(&self) -> &[Region] {
-        self.regions.get_or_init(|| regions(self))
+        self.regions.get_or_init(|| regions(self, usize::MAX))
     }
 
     pub fn hunks_of(&self, region: &Region) -> &[Hunk] {
@@ -40,9 +66,12 @@ impl Diff {
 
     /// The regions that overlap or touch these old lines.
     pub fn regions_near(&self, old: &Span) -> &[Region] {
-        let regions = self.regions();
-        let regions = &regions[regions.partition_point(|region| region.old.end < old.start)..];
-        &regions[..regions.partition_point(|region| region.old.start <= old.end)]
+        near(self.regions(), old)
+    }
+
+    /// As [`Self::regions_near`], but without the lines that lie between the two ends of a far move.
+    pub fn sites_near(&self, old: &Span) -> &[Region] {
+        near(self.sites.get_or_init(|| regions(self, NEAR_MOVE_LINES)), old)
     }
 
     /// The hunks that change any of these old lines, or put lines between them.

@@ -7,7 +7,7 @@ use crate::belief::Belief;
 use crate::diff::{Diff, DiffsTo};
 use crate::lines::{Lines, is_distinctive, line_end, split};
 use crate::matches::{MATCHES_MAX, find, replace};
-use crate::merge::merge;
+use crate::merge::{Beside, merge};
 use crate::plan::{Context, Effect, Plan};
 use crate::ranges::{Ranges, overlap};
 use crate::regions::Region;
@@ -199,7 +199,7 @@ impl Edit<'_> {
         self.check_size(text, believed, replace_all).ok()?;
         let intended = replace(text, believed, self.new);
         let theirs = self.current.since(text);
-        let merged = merge(&Diff::new(text, &intended.after), &theirs);
+        let merged = merge(&Diff::new(text, &intended.after), &theirs, Beside::Keep);
         (merged.is_clean() && merged.shared && merged.rewrite.splices.is_empty()).then_some(intended)
     }
 

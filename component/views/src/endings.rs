@@ -12,13 +12,17 @@ pub(crate) fn in_style_of(base: &Text, content: &Text) -> Rewrite {
     let end = Hunk { old: diff.old.len()..diff.old.len(), new: diff.new.len()..diff.new.len() };
     let (mut old, mut new) = (0, 0);
     for hunk in diff.hunks.iter().chain([&end]) {
-        for (old, new) in (old..hunk.old.start).zip(new..) {
-            let given = diff.new.ending(new);
-            out.keep(old, (given.len() > diff.old.ending(old).len().max(1)).then_some(given));
+        if content.has_cr() {
+            for (old, new) in (old..hunk.old.start).zip(new..) {
+                let given = diff.new.ending(new);
+                out.keep(old, (given.len() > diff.old.ending(old).len().max(1)).then_some(given));
+            }
+        } else {
+            out.keep_all(old..hunk.old.start);
         }
         let mut neighbour = None;
         for (line, replaced) in hunk.new.clone().zip(hunk.old.start..) {
-            if replaced < hunk.old.end {
+            if replaced < hunk.old.end && base.has_cr() {
                 neighbour = Some(diff.old.ending_near(replaced));
             }
             let usual = *neighbour.get_or_insert_with(|| diff.old.ending_near(replaced.saturating_sub(1)));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use shoal_wire::Splice;
 
 use crate::diff::Diff;
-use crate::merge::merge;
+use crate::merge::{Beside, merge};
 use crate::quote::line_list;
 use crate::ranges::Ranges;
 use crate::{Map, Set, Span, Text};
@@ -24,7 +24,7 @@ pub struct Reapplied {
 /// Applies the change `from` -> `to` to `current`, as far as it does not overlap later changes.
 pub fn reapply(from: &Text, to: &Text, current: &Text) -> Reapplied {
     let theirs = Diff::new(from, current);
-    let merged = merge(&Diff::new(from, to), &theirs);
+    let merged = merge(&Diff::new(from, to), &theirs, Beside::Keep);
     let last = theirs.new.len().saturating_sub(1);
     let left_out = merged.overlaps.iter().chain(&merged.doubles);
     let left_out: Ranges =
@@ -48,11 +48,23 @@ pub fn survives(from: &Text, to: &Text, current: &Text) -> bool {
         return false;
     }
     let (undo, later) = (Diff::new(to, from), Diff::new(to, current));
-    // A line that only moved is still there.
-    let mut gained: Map<&[u8], isize> = Map::default();
-    later.added().for_each(|(_, line)| *gained.entry(line).or_default() += 1);
-    later.removed().for_each(|line| *gained.entry(line).or_default() -= 1);
-    let brought: Set<&[u8]> = later.added().map(|(_, line)| line).collect();
+    if undo.vast && later.vast {
+        return false;
+    }
+    // A line that only moved is still there. Only lines in both diffs matter, so the smaller one names them.
+    let smaller = if later.vast { &undo } else { &later };
+    let named = smaller.removed().chain(smaller.added().map(|(_, line)| line));
+    let mut gained: Map<&[u8], isize> = named.map(|line| (line, 0)).collect();
+    let mut brought: Set<&[u8]> = Set::default();
+    for (_, line) in later.added() {
+        gained.entry(line).and_modify(|net| {
+            *net += 1;
+            brought.insert(line);
+        });
+    }
+    for line in later.removed() {
+        gained.entry(line).and_modify(|net| *net -= 1);
+    }
     let is_lost = |line: usize| {
         !later.hunks_in_old(&(line..line + 1)).is_empty()
             && gained.get(later.old.get(line)).is_some_and(|&net| net < 0)

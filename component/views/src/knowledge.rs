@@ -3,7 +3,7 @@
 use crate::Text;
 use crate::belief::Belief;
 use crate::diff::{Diff, DiffsTo};
-use crate::merge::merge;
+use crate::merge::{Beside, merge};
 use crate::ranges::Ranges;
 use crate::reading::{Reading, Window};
 use crate::rewrite::Rewrite;
@@ -132,7 +132,7 @@ impl<'a> Carrier<'a> {
         }
         let index = self.tried.iter().position(|(tried, _)| tried == text).unwrap_or_else(|| {
             let mine = self.diff.get_or_insert_with(|| Diff::new(before, after));
-            let merged = merge(mine, &Diff::new(before, text));
+            let merged = merge(mine, &Diff::new(before, text), Beside::Keep);
             self.tried.push((text.clone(), merged.is_clean().then_some(merged.rewrite)));
             self.tried.len() - 1
         });

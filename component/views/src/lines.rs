@@ -1,8 +1,9 @@
 //! A text as lines.
 
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memrchr};
 
 use crate::{Span, Text};
 
@@ -11,8 +12,9 @@ const DISTINCTIVE_LETTERS: usize = 5;
 
 pub(crate) struct Lines {
     pub text: Text,
-    /// Where each line starts, and then where the text ends.
-    starts: Vec<usize>,
+    /// Where the first line starts.
+    first: usize,
+    ends: Rc<Vec<u32>>,
     exact: bool,
 }
 
@@ -28,33 +30,30 @@ impl Lines {
     }
 
     fn index(text: &Text, first: usize, exact: bool) -> Self {
-        let mut starts = vec![first];
-        starts.extend(memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
-        if starts.last() != Some(&text.len()) {
-            starts.push(text.len());
-        }
-        Self { text: text.clone(), starts, exact }
+        let ends = if first == text.len() { Rc::default() } else { text.line_ends() };
+        Self { text: text.clone(), first, ends, exact }
     }
 
     pub fn len(&self) -> usize {
-        self.starts.len() - 1
+        self.ends.len()
     }
 
     pub fn start(&self, line: usize) -> usize {
-        self.starts[line]
+        line.checked_sub(1).map_or(self.first, |above| self.ends[above] as usize)
     }
 
     pub fn bytes(&self, lines: &Span) -> Span {
-        self.starts[lines.start]..self.starts[lines.end]
+        self.start(lines.start)..self.start(lines.end)
     }
 
-    pub fn raw(&self, line: usize) -> &[u8] {
-        &self.text.as_bytes()[self.starts[line]..self.starts[line + 1]]
+    pub fn raw(&self, lines: &Span) -> &[u8] {
+        &self.text.as_bytes()[self.bytes(lines)]
     }
 
     /// The part of a line that is compared.
     pub fn get(&self, line: usize) -> &[u8] {
-        if self.exact { self.raw(line) } else { without_ending(self.raw(line)) }
+        let raw = self.raw(&(line..line + 1));
+        if self.exact { raw } else { without_ending(raw) }
     }
 
     pub fn each(&self, lines: &Span) -> impl Iterator<Item = &[u8]> + use<'_> {
@@ -66,18 +65,19 @@ impl Lines {
     }
 
     pub fn ending(&self, line: usize) -> &[u8] {
-        &self.raw(line)[self.get(line).len()..]
+        &self.raw(&(line..line + 1))[self.get(line).len()..]
     }
 
     /// The ending for a new line that stands at, or else after, `line`.
     pub fn ending_near(&self, line: usize) -> &'static [u8] {
-        ending_near(self.text.as_bytes(), self.starts[line.min(self.len())])
+        ending_near(self.text.as_bytes(), self.start(line.min(self.len())))
     }
 
     /// The lines that hold any of `bytes`.
     pub fn holding(&self, bytes: &Span) -> Span {
-        let start = self.starts.partition_point(|&start| start <= bytes.start).saturating_sub(1);
-        let end = self.starts.partition_point(|&start| start < bytes.end);
+        let start = self.ends.partition_point(|&end| end as usize <= bytes.start);
+        let end = usize::from(self.first < bytes.end)
+            + self.ends.partition_point(|&end| (end as usize) < bytes.end);
         start..end.clamp(start, self.len())
     }
 }
@@ -123,6 +123,11 @@ pub(crate) fn is_wordy(line: &[u8]) -> bool {
 
 pub(crate) fn is_distinctive(line: &[u8]) -> bool {
     letters(line).nth(DISTINCTIVE_LETTERS - 1).is_some()
+}
+
+/// A sum that is the same however a change is cut into hunks, and that its reverse cancels.
+pub(crate) fn balance<'a>(gone: impl Iterator<Item = &'a [u8]>, came: impl Iterator<Item = &'a [u8]>) -> u64 {
+    gone.map(fingerprint).fold(came.map(fingerprint).fold(0, u64::wrapping_add), u64::wrapping_sub)
 }
 
 pub(crate) fn fingerprint(value: impl std::hash::Hash) -> u64 {

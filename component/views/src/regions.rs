@@ -6,8 +6,6 @@ use crate::lines::{Lines, is_wordy};
 use crate::ranges::overlap;
 use crate::{Map, Set, Span};
 
-/// A diff that changes more lines than this is one region.
-const CHANGED_LINES_MAX: usize = 500_000;
 /// How many hunks ahead to look for an alignment that is as good.
 const RIVAL_HUNKS: usize = 6;
 /// A line holds its run in place if it occurs once among this many.
@@ -38,14 +36,21 @@ impl Region {
     }
 }
 
-pub(crate) fn regions(diff: &Diff) -> Vec<Region> {
+/// The regions that overlap or touch these old lines.
+pub(crate) fn near<'a>(regions: &'a [Region], old: &Span) -> &'a [Region] {
+    let regions = &regions[regions.partition_point(|region| region.old.end < old.start)..];
+    &regions[..regions.partition_point(|region| region.old.start <= old.end)]
+}
+
+/// A move joins its two ends if it passes at most `passed_max` unchanged lines.
+pub(crate) fn regions(diff: &Diff, passed_max: usize) -> Vec<Region> {
     let hunks = &diff.hunks;
-    if hunks.iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum::<usize>() > CHANGED_LINES_MAX {
+    if diff.vast {
         let (old, new) = (0..diff.old.len(), 0..diff.new.len());
         let hunks = 0..hunks.len();
         return vec![Region { hunks, old, new, moved: true, grows_at_start: true, grows_at_end: true }];
     }
-    let crossed = crossings(diff);
+    let crossed = crossings(diff, passed_max);
     let mut regions: Vec<Region> = Vec::new();
     let mut crossed_until = 0;
     for (index, hunk) in hunks.iter().enumerate() {
@@ -95,10 +100,18 @@ fn is_anchored(lines: &Lines, run: Span) -> bool {
 }
 
 /// For each hunk, the last one that it trades lines with across the unchanged lines between them.
-fn crossings(diff: &Diff) -> Vec<usize> {
+fn crossings(diff: &Diff, passed_max: usize) -> Vec<usize> {
     let hunks = &diff.hunks;
     let mut last: Vec<usize> = (0..hunks.len()).collect();
-    for (_, from, to) in moves(diff) {
+    let mut removed = 0;
+    let kept_above = hunks.iter().map(|hunk| {
+        removed += hunk.old.len();
+        hunk.old.end - removed
+    });
+    let kept_above: Vec<usize> = kept_above.collect();
+    let is_near =
+        |&(_, from, to): &(_, usize, usize)| kept_above[from].abs_diff(kept_above[to]) <= passed_max;
+    for (_, from, to) in moves(diff).into_iter().filter(is_near) {
         last[from.min(to)] = last[from.min(to)].max(from.max(to));
     }
     for (index, first) in hunks.iter().enumerate() {
@@ -134,6 +147,9 @@ fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize) -> bool {
 /// Each moved line that occurs once in the new text, with a hunk that removes it and the one that adds it.
 /// The old text may have it more often: a belief holds a line at each place where it was seen.
 pub(crate) fn moves(diff: &Diff) -> Vec<(&[u8], usize, usize)> {
+    if diff.vast {
+        return Vec::new();
+    }
     let numbered = || diff.hunks.iter().enumerate();
     let mut added_by: Map<&[u8], usize> = Map::default();
     for (index, Hunk { new, .. }) in numbered() {

@@ -130,6 +130,19 @@ impl<'a> Builder<'a> {
         self.add(source.get(line), ending);
         let start = source.start(line);
         let end = start + source.get(line).len() + if ending == own { own.len() } else { 0 };
+        self.record(start..end, at);
+    }
+
+    /// Takes lines of the source with their own endings.
+    pub fn keep_all(&mut self, lines: Span) {
+        let Some(last) = lines.clone().last() else { return };
+        let above = lines.start..last;
+        self.record(self.source.bytes(&above), self.bytes.len());
+        self.bytes.extend_from_slice(self.source.raw(&above));
+        self.keep(last, None);
+    }
+
+    fn record(&mut self, Span { start, end }: Span, at: usize) {
         match self.kept.last_mut() {
             Some((run, run_at)) if run.end == start && *run_at + run.len() == at => run.end = end,
             _ => self.kept.push((start..end, at)),

@@ -1,8 +1,8 @@
 //! A file's exact bytes, shared.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use memchr::{memchr, memchr_iter};
 use shoal_wire::Hash;
@@ -20,6 +20,8 @@ struct Shared {
     bytes: Vec<u8>,
     hash: OnceCell<Hash>,
     has_cr: OnceCell<bool>,
+    /// Lives only while a diff uses it: it can be four times the size of the text.
+    line_ends: RefCell<Weak<Vec<u32>>>,
 }
 
 /// Why the host's `read` would refuse a file.
@@ -50,7 +52,12 @@ impl Text {
 
     /// Wraps bytes that were put together from other text, and so need no check.
     pub(crate) fn derived(bytes: Vec<u8>) -> Self {
-        Self(Rc::new(Shared { bytes, hash: OnceCell::new(), has_cr: OnceCell::new() }))
+        Self(Rc::new(Shared {
+            bytes,
+            hash: OnceCell::new(),
+            has_cr: OnceCell::new(),
+            line_ends: RefCell::default(),
+        }))
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -89,6 +96,29 @@ impl Text {
 
     pub(crate) fn has_cr(&self) -> bool {
         *self.0.has_cr.get_or_init(|| memchr(b'\r', self.as_bytes()).is_some())
+    }
+
+    /// The offset just past each newline, and past a last line that has none.
+    pub(crate) fn line_ends(&self) -> Rc<Vec<u32>> {
+        let mut shared = self.0.line_ends.borrow_mut();
+        shared.upgrade().unwrap_or_else(|| {
+            let count = memchr_iter(b'\n', self.as_bytes()).count();
+            let mut ends = Vec::with_capacity(count + 1);
+            // A search costs more than it skips where lines are very short.
+            if count > self.len() / 8 {
+                ends.extend(
+                    (1..).zip(self.as_bytes()).filter(|(_, byte)| **byte == b'\n').map(|(end, _)| end),
+                );
+            } else {
+                ends.extend(memchr_iter(b'\n', self.as_bytes()).map(|at| at as u32 + 1));
+            }
+            if self.as_bytes().last().is_some_and(|&last| last != b'\n') {
+                ends.push(self.len() as u32);
+            }
+            let ends = Rc::new(ends);
+            *shared = Rc::downgrade(&ends);
+            ends
+        })
     }
 
     /// Spares a scan of this text, which is made of parts of `source` and of `inserted`.

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use crate::align::Hunk;
 use crate::diff::{Diff, DiffsTo};
-use crate::lines::{Lines, fingerprint, is_wordy, split};
+use crate::lines::{Lines, balance, fingerprint, is_wordy, split};
 use crate::regions::moves;
 use crate::rewrite::Rewrite;
 use crate::{Map, Set, Span, Text};
@@ -87,11 +87,11 @@ impl Trail {
     }
 
     pub fn is_undone_by(&self, diff: &Diff) -> bool {
-        self.is_all_undoing(diff) || diff.hunks.iter().any(|hunk| self.is_undoing(diff, hunk))
+        self.is_all_undoing(diff) || (0..diff.hunks.len()).any(|hunk| self.is_undoing(diff, hunk))
     }
 
     fn is_all_undoing(&self, diff: &Diff) -> bool {
-        let mut left = balance(diff.removed(), diff.added().map(|(_, line)| line));
+        let mut left = diff.balances().iter().copied().fold(0, u64::wrapping_add);
         left != 0
             && self.own.iter().rev().any(|&own| {
                 left = left.wrapping_add(own);
@@ -99,8 +99,8 @@ impl Trail {
             })
     }
 
-    fn is_undoing(&self, diff: &Diff, hunk: &Hunk) -> bool {
-        let reverse = balance(diff.new.each(&hunk.new), diff.old.each(&hunk.old));
+    fn is_undoing(&self, diff: &Diff, hunk: usize) -> bool {
+        let reverse = diff.balances()[hunk].wrapping_neg();
         reverse != 0 && self.own.contains(&reverse)
     }
 
@@ -121,13 +121,13 @@ impl Trail {
             let passed = diff.old.each(&run).find(|line| is_wordy(line))?;
             Some(if from < to { [passed, line] } else { [line, passed] }.map(fingerprint))
         };
-        let hunks = diff.hunks.iter().enumerate().filter(|(_, hunk)| !self.is_undoing(diff, hunk));
+        let hunks = diff.hunks.iter().enumerate().filter(|&(index, _)| !self.is_undoing(diff, index));
         let prints = hunks.take(THEIRS_MAX).map(|(index, hunk)| Footprint {
             order: order(index),
             gone: sample(&diff.old, &hunk.old),
             came: sample(&diff.new, &hunk.new),
             grew: hunk.grows(),
-            reversal: marks(&diff.new, &hunk.new, &diff.old, &hunk.old),
+            reversal: marks(diff.balances()[index].wrapping_neg(), &diff.new, &hunk.new),
         });
         prints.collect()
     }
@@ -149,12 +149,12 @@ impl Trail {
         let reversals: Set<u64> = prints().flat_map(|print| print.reversal).collect();
         let mut found = reordered(&diff, &prints().filter_map(|print| print.order).collect::<Vec<_>>());
         let (mut removed, mut added): (Map<u64, &Hunk>, Map<u64, &Hunk>) = Default::default();
-        for hunk in &diff.hunks {
+        for (hunk, &change) in diff.hunks.iter().zip(diff.balances()) {
             let wanted =
                 |line: &[u8]| Some((fingerprint(line), hunk)).filter(|(line, _)| counts.contains_key(line));
             removed.extend(diff.old.each(&hunk.old).filter_map(wanted));
             added.extend(diff.new.each(&hunk.new).filter_map(wanted));
-            if marks(&diff.old, &hunk.old, &diff.new, &hunk.new).iter().any(|mark| reversals.contains(mark)) {
+            if marks(change, &diff.old, &hunk.old).iter().any(|mark| reversals.contains(mark)) {
                 found.push(hunk.old.clone());
             }
         }
@@ -199,14 +199,8 @@ fn reordered(diff: &Diff, orders: &[[u64; 2]]) -> Vec<Span> {
     swapped.flatten().map(|at| at..at + 1).collect()
 }
 
-/// A sum that is the same however a change is cut into hunks, and that its reverse cancels.
-fn balance<'a>(gone: impl Iterator<Item = &'a [u8]>, came: impl Iterator<Item = &'a [u8]>) -> u64 {
-    gone.map(fingerprint).fold(came.map(fingerprint).fold(0, u64::wrapping_add), u64::wrapping_sub)
-}
-
-/// Names a hunk twice: by its lines with the nearest wordy line above, and with the nearest below.
-fn marks(from: &Lines, removed: &Span, to: &Lines, added: &Span) -> [u64; 2] {
-    let change = balance(from.each(removed), to.each(added));
+/// Names a hunk twice: by its balance with the nearest wordy line above, and with the nearest below.
+fn marks(change: u64, from: &Lines, removed: &Span) -> [u64; 2] {
     let wordy = |line: &usize| is_wordy(from.get(*line));
     let above = (0..removed.start).rev().take(SAMPLE_LINES).find(wordy);
     let below = (removed.end..from.len()).take(SAMPLE_LINES).find(wordy);

@@ -7,7 +7,7 @@ use crate::diff::{Diff, DiffsTo};
 use crate::endings::in_style_of;
 use crate::knowledge::{Knowledge, Lapse};
 use crate::lines::Lines;
-use crate::merge::merge;
+use crate::merge::{Beside, merge};
 use crate::plan::{Context, Effect, Plan};
 use crate::quote::line_list;
 use crate::ranges::Ranges;
@@ -37,7 +37,7 @@ pub(crate) fn plan(view: &View, current: &Text, content: &str, cx: &Context) -> 
             let cause = format!("{what} by {} since you saw it — read the whole file, then retry", cx.others);
             return Err(reread(&cause, cx));
         }
-        let merged = merge(&Diff::new(base, &intended), &theirs);
+        let merged = merge(&Diff::new(base, &intended), &theirs, Beside::Doubt);
         if !merged.is_clean() {
             let clash = if merged.overlaps.is_empty() { Clash::WriteDoubles } else { Clash::WrittenPlace };
             return Err(Rejection::conflict(

@@ -65,3 +65,10 @@ fn git_applies_every_kind_of_patch() {
         assert_eq!(std::fs::read_to_string(folder.path().join(name)).ok().as_deref(), *new, "{name}");
     }
 }
+
+#[test]
+fn an_undo_leaves_lines_that_another_added_right_after() {
+    let undone = reapply(&text("top\nmine\n"), &text("top\n"), &text("top\nmine\ntheirs\n"));
+    assert_eq!(undone.result, text("top\ntheirs\n"));
+    assert!(undone.overlaps.is_empty());
+}

@@ -1,4 +1,4 @@
-use shoal_views::Views;
+use shoal_views::{Views, survives};
 use shoal_wire::Code;
 
 use crate::checkout::*;
@@ -53,4 +53,15 @@ fn a_rewrite_too_tangled_to_align_succeeds_alone_and_conflicts_with_another() {
     c.write("A", &second).unwrap();
     assert_eq!(c.content(), second);
     conflict(c.write("B", &format!("{}mine\n{}", &first[..8000], &first[8000..])));
+}
+
+#[test]
+fn a_vast_change_is_one_place_and_still_tells_what_survives() {
+    let (before, after) = ("first\nold\nlast\n", "first\nmine\nlast\n");
+    let grown = |content: &str| format!("{content}{}", "\n".repeat(500_001));
+    let mut c = Checkout::read_by_a(before);
+    c.save(&grown(before));
+    conflict(c.write("A", after));
+    assert!(survives(&text(before), &text(after), &text(&grown(after))));
+    assert!(!survives(&text(before), &text(after), &text(&grown(before))));
 }

@@ -245,3 +245,71 @@ fn a_create_that_finds_an_unread_file_is_refused() {
     c.views.saw_absent("A", PATH);
     refused(c.write("A", "mine\n"), Code::FsNotObserved);
 }
+
+#[test]
+fn a_short_line_that_both_add_side_by_side_conflicts() {
+    for (theirs, mine) in [("zip\ntar\n", "zip\n"), ("tar\nzip\n", "zip\n"), ("zip\n", "zip\ntar\n")] {
+        let mut c = Checkout::read_by_a("tar\n");
+        c.save(theirs);
+        conflict(c.write("A", mine));
+    }
+}
+
+#[test]
+fn lines_added_beside_a_removed_or_reshaped_passage_conflict() {
+    let continued = "name\npaths = a\n    b\n\nend\n";
+    for other in ["name\n\nend\n", "name\nroots = c\n\nmore\n\nend\n"] {
+        for (theirs, mine) in [(other, continued), (continued, other)] {
+            let mut c = Checkout::read_by_a("name\npaths = a\n\nend\n");
+            c.save(theirs);
+            conflict(c.write("A", mine));
+        }
+    }
+    // The heading is reworded, and its new section starts only after the empty line.
+    let mut c = Checkout::read_by_a("draft\n\nfirst\n");
+    c.save("next\n\ntheirs\n\nreleased\n\nfirst\n");
+    conflict(c.write("A", "coming\n\nmine\n\ndraft\n\nfirst\n"));
+}
+
+#[test]
+fn a_line_added_beside_a_reworded_one_is_kept() {
+    let mut c = Checkout::read_by_a("one\ntwo\n");
+    c.replace("one", "ONE");
+    c.write("A", "one\nmine\ntwo\n").unwrap();
+    assert_eq!(c.content(), "ONE\nmine\ntwo\n");
+}
+
+#[test]
+fn a_far_move_conflicts_only_at_its_ends() {
+    let base = numbered(200);
+    let moved = |text: &str, to: &str| text.replace("line 5.\n", "").replace(to, &format!("{to}line 5.\n"));
+    let (far, between) = (moved(&base, "line 190.\n"), base.replace("line 40.", "changed"));
+    let both_ways = |one: &str, other: &str| {
+        [(one, other), (other, one)].map(|(theirs, mine)| {
+            let mut c = Checkout::read_by_a(&base);
+            c.save(theirs);
+            c.write("A", mine).map(|_| c.content()).map_err(|rejection| rejection.code)
+        })
+    };
+    for outcome in both_ways(&far, &between) {
+        assert_eq!(outcome, Ok(moved(&between, "line 190.\n")));
+    }
+    let clashing = [
+        (&far, base.replace("line 5.\n", "")),
+        (&far, base.replace("line 5.", "changed")),
+        (&far, base.replace("line 190.\n", "line 190.\nadded\n")),
+        (&far, moved(&base, "line 100.\n")),
+        (&between, moved(&base, "line 50.\n")),
+    ];
+    for (one, other) in clashing {
+        assert_eq!(both_ways(one, &other), [const { Err(Code::VersionConflict) }; 2]);
+    }
+}
+
+#[test]
+fn the_same_change_of_punctuation_applies_once_beside_anothers() {
+    let mut c = Checkout::read_by_a("call(\n  old\n  ]\n)\n");
+    c.save("call(\n  new\n  ]\n);\n");
+    c.write("A", "call(\n  old\n  ]\n);\n").unwrap();
+    assert_eq!(c.content(), "call(\n  new\n  ]\n);\n");
+}
