@@ -1,6 +1,6 @@
 // The JavaScript steps of `cargo xtask build`:
 //   node build.mjs transpile <component.wasm>   writes generated/, which src/ imports
-//   node build.mjs plugin <directory>           writes the plugin and the component's core modules
+//   node build.mjs plugin <directory>           writes the plugin, its web client and the component's core modules
 import { copyFile, mkdir, readFile, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -36,6 +36,20 @@ async function plugin(directory) {
     target: 'node22',
     // dsh supplies its own packages, and tests errors against its own classes.
     external: ['@deepseek-ai/*'],
+  });
+  await build({
+    absWorkingDir: project,
+    entryPoints: ['src/panel/client/index.tsx'],
+    outfile: join(directory, 'client.js'),
+    bundle: true,
+    format: 'cjs',
+    target: 'es2023',
+    charset: 'utf8',
+    loader: { '.css': 'text' },
+    // dsh's page loads a plugin as a factory, and supplies React to it.
+    external: ['react', 'react/jsx-runtime'],
+    banner: { js: 'window.__ModuleLoader__.load({id:"dsh-shoal",factory(require){var module={exports:{}};' },
+    footer: { js: 'return module.exports}});' },
   });
   for (const name of await readdir(generated)) {
     if (name.endsWith('.wasm')) await copyFile(join(generated, name), join(directory, name));

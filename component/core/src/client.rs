@@ -15,6 +15,7 @@ use crate::history::Baselines;
 use crate::hosting::Hosting;
 use crate::mail::Mail;
 use crate::mcp::Peer;
+use crate::panel::Panel;
 use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Tasks};
 use crate::sessions::Sessions;
 use crate::settings::INJECTION_BUDGET_DEFAULT;
@@ -39,6 +40,7 @@ pub struct State {
     pub(crate) baselines: Baselines,
     pub(crate) hosting: Hosting,
     pub(crate) peer: Peer,
+    pub(crate) panel: Panel,
     /// Shoal's own directories.
     pub(crate) reserved: RefCell<Vec<String>>,
     pub(crate) commands_run: Cell<u64>,
@@ -69,6 +71,7 @@ impl Client {
             baselines: Baselines::default(),
             hosting: Hosting::default(),
             peer: Peer::default(),
+            panel: Panel::default(),
             reserved: RefCell::default(),
             commands_run: Cell::new(0),
             shutting_down: Cell::new(false),
@@ -99,6 +102,7 @@ impl Client {
 
     fn handle_push(&self, pushed: &Pushed) {
         self.handle_delegation_push(pushed);
+        self.handle_panel_push(pushed);
         if pushed.read::<Stopping>().is_some() {
             self.link.expect_stop();
         }

@@ -16,6 +16,7 @@ mod history;
 mod hosting;
 mod mail;
 mod mcp;
+mod panel;
 mod paths;
 mod quote;
 mod runtime;

@@ -3,6 +3,7 @@
 
 mod delegation;
 mod mail;
+mod panel;
 
 use std::cell::OnceCell;
 

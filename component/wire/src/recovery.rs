@@ -45,6 +45,14 @@ pub enum Choice {
     Intended,
 }
 
+/// Tells whether a choice would leave a file at a held path, and gives that file's bytes in the tail.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReadHeld {
+    pub path: String,
+    pub choice: Choice,
+}
+call!(ReadHeld, "recovery.read", bool);
+
 /// Records a person's decision, ends the hold, and carries the decision out as ordinary changes of `session`,
 /// whose ids it lists. The held operation counts as committed if the files were as it intended, else aborted.
 #[derive(Debug, Serialize, Deserialize)]

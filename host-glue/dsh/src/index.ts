@@ -9,6 +9,7 @@ import { Component } from './component.ts';
 import { takeTasks } from './delegation/index.ts';
 import { mountFileSystem } from './file-system.ts';
 import type { Context } from './host.ts';
+import { servePanel } from './panel/index.ts';
 import type { Plugin } from './plugin.ts';
 import { reportReads } from './reads.ts';
 import { guardSandbox } from './sandbox.ts';
@@ -60,6 +61,7 @@ export async function apply(ctx: Context, row?: object): Promise<void> {
   takeTasks(plugin);
   provideBridge(plugin, refreshHost);
   registerCommand(plugin);
+  servePanel(plugin);
   await mountFileSystem(plugin);
   // Last, since no session runs until it is provided.
   ctx.provide('shoal', shoalService(plugin));

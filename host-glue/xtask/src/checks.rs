@@ -7,7 +7,7 @@ use crate::bundle::{self, NATIVE_PACKAGES, Targets};
 use crate::setup::{self, NPM_PROJECT, WASM_TARGET};
 use crate::{announce, node, scenarios};
 
-const SCRIPTS: &str = "{host-glue/dsh,tests}/**/*.{ts,mjs}";
+const SCRIPTS: &str = "{host-glue/dsh,tests}/**/*.{ts,tsx,mjs,css}";
 
 pub fn format(sh: &Shell) -> Result<()> {
     setup::npm_packages(sh)?;

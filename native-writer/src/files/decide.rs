@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use shoal_wire::files::{OperationId, Publication, Publish, Remove};
 use shoal_wire::history::{Cause, EventKind};
-use shoal_wire::recovery::{Choice, Decide, Held, HeldFile, ListHeld};
+use shoal_wire::recovery::{Choice, Decide, Held, HeldFile, ListHeld, ReadHeld};
 use shoal_wire::sessions::Workspace;
 use shoal_wire::{Code, Splice};
 
 use super::holds::{self, Hold};
 use super::{Kept, observe};
 use crate::claims;
+use crate::connection::Bytes;
 use crate::history::{self, Sighting};
 use crate::identity::{self, is_within};
 use crate::refusal::{Result, at_path, refuse};
@@ -49,6 +50,23 @@ fn describe(writer: &Writer, Hold { entry, reason, .. }: Hold) -> Result<Held> {
         files: files.collect(),
         displaced: entry.intent.displaced,
     })
+}
+
+pub async fn read(Request { writer, body, .. }: Request<ReadHeld>) -> Result<(bool, Option<Bytes>)> {
+    let ReadHeld { path, choice } = body;
+    let hold = writer.files.holds.get(&path);
+    let Some(change) = hold.and_then(|hold| hold.entry.changes().find(|change| change.path == path).cloned())
+    else {
+        return refuse(Code::InvalidArgument, format!("{path:.1000} is not held"));
+    };
+    let bytes = if choice == Choice::Keep {
+        writer.offload(move || observe(&path).map_err(at_path(&path))).await?.map(|found| found.content.bytes)
+    } else {
+        let hash = if choice == Choice::Before { change.before } else { change.after };
+        let load = move |db: &_| hash.map(|hash| history::load(db, &path, hash)).transpose();
+        writer.store.read(load).await?.map(Bytes::from)
+    };
+    Ok((bytes.is_some(), bytes))
 }
 
 pub async fn decide(Request { writer, connection, body, .. }: Request<Decide>) -> Result<Vec<u64>> {

@@ -64,6 +64,7 @@ pub fn register(router: &mut Router) {
     router.on(settle::settle);
     router.on(settle::list_operations);
     router.on(decide::list);
+    router.on_with_tail(decide::read);
     router.on(decide::decide);
 }
 

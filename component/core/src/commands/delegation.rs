@@ -21,9 +21,25 @@ fn either(style: Style, value: Value, text: String) -> String {
     if style == Style::Json { json(&value) } else { text }
 }
 
+/// The entry for the client's own list of MCP servers.
+pub fn mcp_server(client: &ClientRecord, program: &str) -> Value {
+    json!({ "command": program, "args": ["mcp", "--connection", client.connection_file] })
+}
+
+impl From<Intervention> for wire::Intervention {
+    fn from(how: Intervention) -> Self {
+        match how {
+            Intervention::Takeover => Self::Takeover,
+            Intervention::Release => Self::Release,
+            Intervention::Stop => Self::Stop,
+            Intervention::Abandon => Self::Abandon,
+        }
+    }
+}
+
 fn client_json(client: &ClientRecord, program: &str) -> Value {
     let mut described = json!(client);
-    described["mcp"] = json!({ "command": program, "args": ["mcp", "--connection", client.connection_file] });
+    described["mcp"] = mcp_server(client, program);
     described
 }
 
@@ -174,17 +190,15 @@ impl Client {
         session: String,
         how: Intervention,
     ) -> Ticket {
-        let stopping = "Its work is being stopped. `shoal task list` shows when it has ended.";
-        let (intervention, text) = match how {
-            Intervention::Takeover => {
-                (wire::Intervention::Takeover, "The session is yours. Running work goes on.")
+        let text = match how {
+            Intervention::Takeover => "The session is yours. Running work goes on.",
+            Intervention::Release => "Its client controls the session again.",
+            Intervention::Stop | Intervention::Abandon => {
+                "Its work is being stopped. `shoal task list` shows when it has ended."
             }
-            Intervention::Release => (wire::Intervention::Release, "Its client controls the session again."),
-            Intervention::Stop => (wire::Intervention::Stop, stopping),
-            Intervention::Abandon => (wire::Intervention::Abandon, stopping),
         };
         self.start(async move |client, _| {
-            client.call(&Intervene { session: session.clone(), intervention }).await?;
+            client.call(&Intervene { session: session.clone(), intervention: how.into() }).await?;
             Ok(either(style, json!({ "sessionId": session }), format!("{text}\n")))
         })
     }

@@ -16,12 +16,17 @@ use shoal_wire::claims::BreakClaim;
 use shoal_wire::handshake::Stop;
 use shoal_wire::history::Forget;
 
+pub use delegation::mcp_server;
+
 use crate::Client;
 use crate::api::commands::{Holder, Invocation};
 use crate::api::runtime::{IfAbsent, Ticket};
 use crate::api::sessions::{Call, SessionInfo, SessionKind};
 use crate::runtime::CallError;
 use crate::{claims, paths, quote};
+
+/// Begins the id of each session under which a command changes files.
+pub const PERSON_SESSION_PREFIX: &str = "command-";
 
 impl Invocation {
     fn resolve(&self, path: &str) -> String {
@@ -43,10 +48,14 @@ fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 impl Client {
     /// Runs a command's changes as a session of their own, so that they can be undone as one.
-    async fn as_person<T>(&self, invocation: &Invocation, work: impl AsyncFnOnce(&Call) -> T) -> T {
+    pub(crate) async fn as_person<T>(
+        &self,
+        invocation: &Invocation,
+        work: impl AsyncFnOnce(&Call) -> T,
+    ) -> T {
         let number = self.commands_run.replace(self.commands_run.get() + 1);
         let unique = shoal_wire::Hash::of(format!("{}.{number}", self.options.instance).as_bytes());
-        let id = format!("command-{:.10}", unique.to_string());
+        let id = format!("{PERSON_SESSION_PREFIX}{:.10}", unique.to_string());
         let directory = invocation.directory.clone();
         let kind = SessionKind::Local;
         self.register(SessionInfo {

@@ -10,6 +10,16 @@ use crate::api::sessions::Call;
 use crate::failure::Result;
 use crate::{Client, quote};
 
+impl From<Choice> for recovery::Choice {
+    fn from(choice: Choice) -> Self {
+        match choice {
+            Choice::Keep => Self::Keep,
+            Choice::Before => Self::Before,
+            Choice::Intended => Self::Intended,
+        }
+    }
+}
+
 impl Client {
     pub fn recover(&self, invocation: Invocation, path: Option<String>, choice: Option<Choice>) -> Ticket {
         self.start(async move |client, _| {
@@ -41,16 +51,16 @@ impl Client {
         })
     }
 
-    async fn decide(&self, call: &Call, held: &Held, choice: Choice) -> Result<String> {
-        let (choice, done) = match choice {
-            Choice::Keep => (recovery::Choice::Keep, "Kept what is there"),
-            Choice::Before => (recovery::Choice::Before, "Put back what was there before"),
-            Choice::Intended => (recovery::Choice::Intended, "Put in place what was intended"),
+    pub(crate) async fn decide(&self, call: &Call, held: &Held, choice: Choice) -> Result<String> {
+        let done = match choice {
+            Choice::Keep => "Kept what is there",
+            Choice::Before => "Put back what was there before",
+            Choice::Intended => "Put in place what was intended",
         };
         let decide = Decide {
             session: call.session.clone(),
             seen: held.files.clone(),
-            choice,
+            choice: choice.into(),
             umask: self.options.umask,
         };
         let changes = self.call_as(&*self.sessions.get(&call.session)?, &decide, &[]).await?.reply;

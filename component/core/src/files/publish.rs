@@ -132,7 +132,7 @@ impl FileTurn<'_> {
         self.client.files.views.borrow().latest(&self.target.path)
     }
 
-    async fn inspect(&self) -> Result<Current> {
+    pub async fn inspect(&self) -> Result<Current> {
         let cached = self.cached();
         let known = cached.as_ref().map(Text::hash);
         let inspect = Inspect { session: self.call.session.clone(), path: self.target.path.clone(), known };

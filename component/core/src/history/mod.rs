@@ -17,7 +17,7 @@ pub use restore::{Restore, Restored, Whose};
 pub use undo::Undone;
 
 use crate::failure::Result;
-use crate::files::Action;
+use crate::files::{Action, Current, Decision};
 use crate::runtime::Answer;
 use crate::{Client, quote};
 
@@ -58,6 +58,24 @@ pub fn runs<'a>(changes: impl IntoIterator<Item = &'a Recorded>) -> Vec<Run<'a>>
         }
     }
     runs
+}
+
+/// A file as it is, and as a repair would leave it.
+#[derive(Default)]
+pub struct Rehearsal {
+    pub now: Option<Text>,
+    pub then: Option<Text>,
+}
+
+impl Rehearsal {
+    fn of<T>(current: Current, decision: &Decision<T>) -> Self {
+        let then = match decision {
+            Decision::Send(Action::Write { result, .. }, ..) => Some(result.clone()),
+            Decision::Send(..) => None,
+            Decision::Confirm | Decision::Leave(_) => current.text.clone(),
+        };
+        Self { now: current.text, then }
+    }
 }
 
 /// A file with some work taken out.

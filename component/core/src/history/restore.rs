@@ -4,7 +4,7 @@ use shoal_views::{Text, reapply};
 use shoal_wire::history::{Cause, Side};
 use shoal_wire::{Code, Refusal};
 
-use super::{Recorded, action, hash_of, holds, or_empty, runs};
+use super::{Recorded, Rehearsal, action, hash_of, holds, or_empty, runs};
 use crate::failure::Result;
 use crate::files::{Current, Decision, FileTurn};
 use crate::quote;
@@ -50,6 +50,13 @@ impl FileTurn<'_> {
             self.client.files.views.borrow_mut().require_reread(&self.call.session, &self.target.path);
         }
         Ok(Restored { source: published.decided, change: published.change })
+    }
+
+    /// What [`Self::restore`] would do now. It changes nothing.
+    pub async fn rehearse_restore(&self, request: Restore<'_>) -> Result<Rehearsal> {
+        let current = self.inspect().await?;
+        let decision = self.decide_restore(request, &current).await?;
+        Ok(Rehearsal::of(current, &decision))
     }
 
     async fn decide_restore(&self, request: Restore<'_>, current: &Current) -> Result<Decision<Recorded>> {

@@ -2,7 +2,7 @@
 
 use shoal_wire::history::Cause;
 
-use super::{Run, action};
+use super::{Rehearsal, Run, action};
 use crate::failure::Result;
 use crate::files::{Current, Decision, FileTurn};
 
@@ -15,19 +15,26 @@ pub struct Undone {
 
 impl FileTurn<'_> {
     pub async fn undo(&self, runs: &[Run<'_>]) -> Result<Undone> {
-        let decide = async |current: &Current| {
-            if current.state.is_none() {
-                return Ok(Decision::Confirm);
-            }
-            let taken = self.client.take_out(runs, current.text.clone()).await?;
-            Ok(match (action(current.text.as_ref(), taken.text), runs.first()) {
-                (Some(action), Some(run)) => {
-                    Decision::Send(action, Cause::Undo(run.newest.id), taken.overlapped)
-                }
-                _ => Decision::Leave(taken.overlapped),
-            })
-        };
-        let published = self.publish(decide).await?;
+        let published = self.publish(async |current| self.decide_undo(runs, current).await).await?;
         Ok(Undone { change: published.change, overlapped: published.decided })
+    }
+
+    /// What [`Self::undo`] would do now, and whether some work would stay. It changes nothing.
+    pub async fn rehearse_undo(&self, runs: &[Run<'_>]) -> Result<(Rehearsal, bool)> {
+        let current = self.inspect().await?;
+        let decision = self.decide_undo(runs, &current).await?;
+        let overlapped = matches!(decision, Decision::Send(.., true) | Decision::Leave(true));
+        Ok((Rehearsal::of(current, &decision), overlapped))
+    }
+
+    async fn decide_undo(&self, runs: &[Run<'_>], current: &Current) -> Result<Decision<bool>> {
+        if current.state.is_none() {
+            return Ok(Decision::Confirm);
+        }
+        let taken = self.client.take_out(runs, current.text.clone()).await?;
+        Ok(match (action(current.text.as_ref(), taken.text), runs.first()) {
+            (Some(action), Some(run)) => Decision::Send(action, Cause::Undo(run.newest.id), taken.overlapped),
+            _ => Decision::Leave(taken.overlapped),
+        })
     }
 }
