@@ -12,6 +12,8 @@ use crate::{Span, Text};
 const CHANGED_LINES_MAX: usize = 500_000;
 /// A line that moved past more unchanged lines than this leaves no doubt about which of them moved.
 const NEAR_MOVE_LINES: usize = 64;
+/// Of diffs from versions with more lines than this, only the last is kept: their indexes would fill the memory.
+const KEPT_LINES_MAX: usize = 16_000_000;
 
 pub(crate) struct Diff {
     pub old: Lines,
@@ -129,6 +131,7 @@ impl DiffsTo {
     pub fn since(&self, old: &Text) -> Rc<Diff> {
         let mut made = self.made.borrow_mut();
         made.iter().find(|diff| diff.old.text == *old).cloned().unwrap_or_else(|| {
+            made.retain(|diff| diff.old.len() <= KEPT_LINES_MAX);
             let diff = Rc::new(Diff::new(old, &self.text));
             made.push(diff.clone());
             diff
