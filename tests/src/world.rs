@@ -159,6 +159,12 @@ impl World {
         self.client().call(AdvanceClock { monotonic_ms, wall_ms }).unwrap();
     }
 
+    /// Makes a directory beside the project.
+    pub fn directory(&self, name: &str) -> PathBuf {
+        fs::create_dir(self.root.join(name)).unwrap();
+        self.root.join(name)
+    }
+
     /// Writes a file of the project in place, as a program outside Shoal would.
     pub fn put(&self, path: &str, content: &str) {
         let path = self.project.join(path);

@@ -69,7 +69,7 @@ pub struct Snapshot {
 
 /// Gives the events after a cursor, or with none, the cursor of this moment. One that is too old gets
 /// `RESYNC_REQUIRED`. Unless there is `more`, [`Stirred`] is pushed at the project's next event.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Follow {
     pub viewer: Viewer,
     pub filter: Filter,

@@ -80,7 +80,9 @@ fn job<T: Send + 'static>(
 fn prune_by_age(writer: &Writer) -> Result<()> {
     let cutoff = clock::unix_ms().saturating_sub(writer.config.history_days * DAY_MS);
     let limit = writer.config.history_limit_bytes;
-    while job(writer, move |db| mail::prune(db, cutoff, limit))? {}
+    if let Some(newest) = job(writer, move |db| mail::newest_spare(db, cutoff, limit))? {
+        while job(writer, move |db| mail::prune(db, newest))? {}
+    }
     let mut touched = BTreeSet::new();
     loop {
         let paths = job(writer, move |db| {

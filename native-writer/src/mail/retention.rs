@@ -10,13 +10,16 @@ const MESSAGE_BYTES: u64 = 1_000;
 
 const ROWS_PER_JOB: usize = 1_000;
 
-/// Drops some of what is too old or too much, and tells whether there may be more.
-pub fn prune(db: &Db, cutoff_unix_ms: u64, history_limit_bytes: u64) -> Result<bool> {
+/// The newest message that is too old, or has too much after it.
+pub fn newest_spare(db: &Db, cutoff_unix_ms: u64, history_limit_bytes: u64) -> Result<Option<u64>> {
     let sql = "SELECT seq FROM (
                    SELECT seq, at, sum(bytes + ?1) OVER (ORDER BY seq DESC) AS total FROM messages WHERE NOT open
                ) WHERE at < ?2 OR total > ?3 LIMIT 1";
-    let bounds = (MESSAGE_BYTES, cutoff_unix_ms, history_limit_bytes / SHARE_DIVISOR);
-    let Some(newest) = db.first(sql, bounds, |row| row.get::<_, u64>(0))? else { return Ok(false) };
+    db.first(sql, (MESSAGE_BYTES, cutoff_unix_ms, history_limit_bytes / SHARE_DIVISOR), |row| row.get(0))
+}
+
+/// Drops some of the mail up to that one, and tells whether there may be more.
+pub fn prune(db: &Db, newest: u64) -> Result<bool> {
     let sql = "DELETE FROM messages WHERE seq IN (
                    SELECT seq FROM messages WHERE seq <= ? AND NOT open AND handling != '\"acknowledged\"' LIMIT ?
                ) RETURNING recipient, admitted > 0 AND NOT unlogged";

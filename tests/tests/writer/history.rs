@@ -88,11 +88,12 @@ fn the_log_pages_both_ways_and_filters() {
         }
         ids
     };
-    assert_eq!(ids(all.clone()), [6, 4, 3, 2, 1]);
-    assert_eq!(ids(Log { page: Page::After(1), ..all.clone() }), [2, 3, 4, 6]);
-    assert_eq!(ids(Log { path: Some(a.path("src")), ..all.clone() }), [6, 3, 2, 1]);
-    assert_eq!(ids(Log { session: Some("a".into()), changes_only: true, ..all.clone() }), [6, 1]);
-    assert_eq!(ids(Log { path: Some(a.path("src/x")), session: Some("b".into()), ..all.clone() }), [2]);
+    // The log leaves out the events of sessions' states, which here are 1, 2, 7 and perhaps 9.
+    let [last, 6, 5, 4, 3] = ids(all.clone())[..] else { panic!("{:?}", ids(all)) };
+    assert_eq!(ids(Log { page: Page::After(3), ..all.clone() }), [4, 5, 6, last]);
+    assert_eq!(ids(Log { path: Some(a.path("src")), ..all.clone() }), [last, 5, 4, 3]);
+    assert_eq!(ids(Log { session: Some("a".into()), changes_only: true, ..all.clone() }), [last, 3]);
+    assert_eq!(ids(Log { path: Some(a.path("src/x")), session: Some("b".into()), ..all.clone() }), [4]);
     refused(a.call(Log { limit: 0, ..all }), Code::InvalidArgument);
     refused(a.call(ReadChange { change: u64::MAX, side: Side::After }), Code::InvalidArgument);
 }

@@ -8,6 +8,7 @@ mod faults;
 mod history;
 mod identity;
 mod lifecycle;
+mod mail;
 mod mutation;
 mod operations;
 mod parity;
