@@ -1,7 +1,8 @@
-// `cargo xtask demo`: the same contended edits in real dsh, without and with Shoal.
+// `cargo xtask demo`: the same contended edits in real dsh, without and with Shoal; then claims and mail.
 import { contend } from '../dsh/rig/contention.ts';
 import { progress, table } from '../dsh/rig/terminal.ts';
 import { World } from '../dsh/rig/world.ts';
+import { coordinate } from './coordination.ts';
 
 const SESSIONS = 4;
 const ROUNDS = 25;
@@ -34,6 +35,11 @@ try {
   console.log(`\n${table(rows)}\n`);
   console.log('Editing at the same moment is the worst case; the counts without Shoal vary from run to run.');
   if (!shoal.exact) throw new Error('with Shoal, the file is not what the edits should have made of it');
+
+  console.log(
+    '\nClaims and mail, between two dsh processes. The indented text is what their models are given.\n',
+  );
+  await coordinate(world);
 } finally {
   await world.close();
 }

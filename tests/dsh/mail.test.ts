@@ -1,7 +1,7 @@
 // Live sessions in two hosts find and mail each other.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { eventually, numberedLines, refused, sharedPeers, succeeded, test } from './rig/index.ts';
+import { edit, eventually, numberedLines, read, refused, sharedPeers, succeeded, test } from './rig/index.ts';
 import {
   answerAndGoOn,
   assertOnce,
@@ -167,8 +167,8 @@ test('a wait ends on mail, on a blocked peer, at its deadline or when cancelled,
   assert.deepEqual(bodies(b.request.newText), ['ready']);
 
   await a.read(FILE);
-  const [blocked, edit] = await Promise.all([wait(600), a.edit(FILE, 'line 5;', 'five;')]);
-  assert.match(refused(edit, 'FILE_BUSY').text, /session_wait/);
+  const [blocked, turnedAway] = await Promise.all([wait(600), a.edit(FILE, 'line 5;', 'five;')]);
+  assert.match(refused(turnedAway, 'FILE_BUSY').text, /session_wait/);
   assert.match(blocked.text, new RegExp(`claim on ${FILE} turned away ${a.id}`));
 
   const cancelled = assert.rejects(wait(600), /aborted/);
@@ -310,4 +310,28 @@ test('the command line sends, receives and follows the log', async () => {
   } finally {
     world.killGroup(follower);
   }
+});
+
+test('a flood of mail and file changes stays within injection_budget, and all the mail arrives', async (world) => {
+  const files = Array.from({ length: 12 }, (_, index) => `${'long-name-'.repeat(10)}${index}.txt`);
+  const project = world.project(Object.fromEntries(files.map((file) => [file, LINES])));
+  const host = await world.host({
+    cwd: project.root,
+    patch: [{ id: 'shoal', config: { injection_budget: 500 } }],
+  });
+  const [a, b] = [await host.session(), await host.session()];
+  await Promise.all([a, b].map((session) => session.step(files.map((file) => read(file)))));
+  const texts = Array.from({ length: 20 }, (_, index) => `Message ${index}`);
+  await a.step(texts.map((text) => ({ name: 'session_send', input: { to: b.id, text } })));
+
+  const got = [];
+  for (let line = 1; got.length < texts.length; line++) {
+    if (line <= 2) await a.step(files.map((file) => edit(file, `line ${line};`, 'changed;')));
+    const text = await nextText(b);
+    assert.ok(Buffer.byteLength(text) <= 1_501, text);
+    assert.equal(text.startsWith('[Shoal] Since your read'), line <= 2);
+    assert.ok(bodies(text).length > 0);
+    got.push(...bodies(text));
+  }
+  assert.deepEqual(got, texts);
 });

@@ -16,7 +16,7 @@ use xshell::Shell;
 const USAGE: &str = "\
 usage: cargo xtask <task>
 
-  demo                  contended edits in real dsh, without and with Shoal
+  demo                  contended edits in real dsh, without and with Shoal; then claims and mail
   test                  format, lint and type checks, then every test
   test-dsh [NAME]...    only the real-dsh tests in files whose name contains a NAME
                         (--test-name-pattern=REGEX chooses among their tests)
@@ -24,7 +24,7 @@ usage: cargo xtask <task>
   fmt                   format Rust and TypeScript
   build                 a development bundle in target/bundle
   package               the release bundle, dist/dsh-shoal-<version>.tgz
-  bench [SUBJECT]...    benchmarks, each beside stock dsh";
+  bench [SUBJECT]...    benchmarks, each beside its baseline";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::setup::NPM_PROJECT;
+use crate::setup::{self, NPM_PROJECT};
 
 pub struct Tests {
     options: Vec<String>,
@@ -39,8 +39,20 @@ impl Benchmarks {
     }
 
     pub fn run(&self, sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
-        self.0.iter().try_for_each(|file| Ok(node(sh, dsh, bundle).arg(file).run()?))
+        for file in &self.0 {
+            let needs = if file.ends_with("mail.bench.ts") { prepare_mail_bench(sh)? } else { Vec::new() };
+            node(sh, dsh, bundle).envs(needs).arg(file).run()?;
+        }
+        Ok(())
     }
+}
+
+/// Gives the variables that name its programs.
+fn prepare_mail_bench(sh: &Shell) -> Result<Vec<(&'static str, PathBuf)>> {
+    setup::require(sh, "bwrap", "install bubblewrap, which keeps hcom off the network")?;
+    cmd!(sh, "cargo build --release --package shoal-tests --bin mail-bench").quiet().run()?;
+    let measurer = sh.current_dir().join("target/release/mail-bench");
+    Ok(vec![("SHOAL_TEST_HCOM", setup::hcom(sh)?), ("SHOAL_TEST_MAIL_BENCH", measurer)])
 }
 
 pub fn demo(sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::stamp::when_changed;
 pub const WASM_TARGET: &str = "wasm32-wasip2";
 pub const NPM_PROJECT: &str = "host-glue/dsh";
 const DSH_VERSION: &str = "0.2.1rc2";
+const HCOM_VERSION: &str = "0.7.31";
 const OLDEST_NODE: u32 = 20;
 
 /// Fails with a message that names `program` if it cannot be run; otherwise gives its version text.
@@ -47,24 +48,35 @@ pub fn npm_packages(sh: &Shell) -> Result<()> {
 /// Gives the executable of real dsh, fetching it on first use.
 pub fn dsh(sh: &Shell) -> Result<PathBuf> {
     require(sh, "git", "install Git")?;
-    let installed = cache_dir()?.join(format!("dsh-{DSH_VERSION}"));
+    let installed = python_package(sh, "dsh", "deepseek-harness-runtime-bin", DSH_VERSION)?;
+    Ok(installed.join("deepseek_harness_runtime/runtime").join(dsh_file_name()?))
+}
+
+/// Gives the executable of hcom, the baseline for mail, fetching it on first use.
+pub fn hcom(sh: &Shell) -> Result<PathBuf> {
+    Ok(python_package(sh, "hcom", "hcom", HCOM_VERSION)?.join("bin/hcom"))
+}
+
+/// Gives the directory in the per-user cache that holds the package.
+fn python_package(sh: &Shell, name: &str, package: &str, version: &str) -> Result<PathBuf> {
+    let installed = cache_dir()?.join(format!("{name}-{version}"));
     if !installed.exists() {
         let pip = cmd!(sh, "python3 -m pip --version").quiet().ignore_stderr().read();
-        pip.ok()
-            .context("`python3 -m pip` is needed to fetch dsh: install Python 3.10 or later, with pip")?;
-        announce(&format!("Fetching dsh {DSH_VERSION} into {}", installed.display()));
+        pip.ok().with_context(|| {
+            format!("`python3 -m pip` is needed to fetch {name}: install Python 3.10 or later, with pip")
+        })?;
+        announce(&format!("Fetching {name} {version} into {}", installed.display()));
         // An interrupted download must not pass for an installation.
         let partial = installed.with_file_name(format!("partial-{}", std::process::id()));
-        let package = format!("deepseek-harness-runtime-bin=={DSH_VERSION}");
         cmd!(sh, "python3 -m pip install --quiet --disable-pip-version-check --no-deps")
-            .args(["--only-binary=:all:", &package, "--target"])
+            .args(["--only-binary=:all:", &format!("{package}=={version}"), "--target"])
             .arg(&partial)
             .env("PIP_ROOT_USER_ACTION", "ignore")
             .quiet()
             .run()?;
         std::fs::rename(&partial, &installed)?;
     }
-    Ok(installed.join("deepseek_harness_runtime/runtime").join(dsh_file_name()?))
+    Ok(installed)
 }
 
 fn dsh_file_name() -> Result<String> {

@@ -57,7 +57,13 @@ fn pruning_keeps_what_is_owed_and_every_key_and_outdates_old_cursors() {
     let done = a.call(letter.clone()).unwrap().remove(0).message;
     let open = a.mail("b", "open");
     b.admit();
-    b.call(Handle { session: "b".into(), message: open.clone(), handling: Handling::Acknowledged, resolution: None }).unwrap();
+    b.call(Handle {
+        session: "b".into(),
+        message: open.clone(),
+        handling: Handling::Acknowledged,
+        resolution: None,
+    })
+    .unwrap();
     b.hang_up();
     a.mail("b", "waiting");
 

@@ -1,5 +1,3 @@
-
-
 use shoal_tests::{Agent, World, refused, text};
 use shoal_wire::feed::{Filter, Follow, Snapshot, Stirred, TakeSnapshot, Topic};
 use shoal_wire::history::EventKind;
@@ -53,7 +51,8 @@ fn a_third_session_learns_nothing_of_mail_and_can_use_no_cursor_of_another() {
     let viewer = c.viewer();
     let whole = snapshot(&mut c, None, 200).unwrap();
     assert!(whole.sessions.iter().all(|peer| peer.waiting_mail == 0));
-    let seen = serde_json::to_string(&(c.call(follow(viewer.clone(), &of_c.cursor)).unwrap(), whole)).unwrap();
+    let seen =
+        serde_json::to_string(&(c.call(follow(viewer.clone(), &of_c.cursor)).unwrap(), whole)).unwrap();
     assert!(["secret", &delivered, &waiting].iter().all(|text| !seen.contains(text)), "{seen}");
     refused(c.look_at(&waiting), Code::SessionNotFound);
 
@@ -61,7 +60,10 @@ fn a_third_session_learns_nothing_of_mail_and_can_use_no_cursor_of_another() {
     refused(snapshot(&mut c, of_b.next, 1), Code::InvalidArgument);
     refused(c.call(follow(b.viewer(), &of_b.cursor)), Code::StaleInstance);
     let filter = Filter { topics: Some(vec![Topic::Mail]), ..Filter::default() };
-    refused(c.call(Follow { filter: filter.clone(), ..follow(viewer.clone(), &of_c.cursor) }), Code::InvalidArgument);
+    refused(
+        c.call(Follow { filter: filter.clone(), ..follow(viewer.clone(), &of_c.cursor) }),
+        Code::InvalidArgument,
+    );
     refused(c.call(TakeSnapshot { viewer, filter, page: of_c.next, limit: 1 }), Code::InvalidArgument);
 
     let viewer = Viewer::Person(text(&world.project));

@@ -36,7 +36,8 @@ fn another_project_is_out_of_reach_and_sight_without_a_grant() {
     c.write("secret.txt", "x");
     c.claim(&["secret.txt"]);
     c.mail("cli", "secret");
-    let listed = a.call(ListPeers { session: "a".into(), include_offline: true, cursor: None, limit: 10 }).unwrap();
+    let listed =
+        a.call(ListPeers { session: "a".into(), include_offline: true, cursor: None, limit: 10 }).unwrap();
     let seen = (listed, a.call(follow).unwrap(), super::feed::snapshot(&mut a, None, 200).unwrap());
     let seen = serde_json::to_string(&seen).unwrap();
     assert!(!seen.contains("secret") && !seen.contains("Title of c"), "{seen}");
@@ -84,7 +85,10 @@ fn a_revocation_waits_for_what_is_on_offer_and_then_lets_nothing_in() {
     assert_eq!((&rest[0].id, rest[0].delivery), (&half, Delivery::Rejected));
     assert!(b.admit().is_empty());
     assert_eq!([&half, &unsent].map(|id| b.look_at(id).unwrap().text), ["0123", ""]);
-    assert_eq!([&whole, &half, &unsent].map(|id| a.delivery(id)), [Delivery::Delivered, Delivery::Rejected, Delivery::Rejected]);
+    assert_eq!(
+        [&whole, &half, &unsent].map(|id| a.delivery(id)),
+        [Delivery::Delivered, Delivery::Rejected, Delivery::Rejected]
+    );
     assert_eq!(a.look_at(&unsent).unwrap().reason, Some(format!("grant {revoked} was revoked")));
 }
 
@@ -126,6 +130,9 @@ fn an_ended_grant_stays_ended_whatever_restarts_or_changes() {
     assert_eq!(grants.iter().map(|grant| grant.state).collect::<Vec<_>>(), [GrantState::Revoked; 2]);
     assert!(b.admit().is_empty());
     for party in [&mut a, &mut b] {
-        assert_eq!([&rejected, &expired].map(|id| party.delivery(id)), [Delivery::Rejected, Delivery::Expired]);
+        assert_eq!(
+            [&rejected, &expired].map(|id| party.delivery(id)),
+            [Delivery::Rejected, Delivery::Expired]
+        );
     }
 }

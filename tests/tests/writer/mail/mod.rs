@@ -85,7 +85,8 @@ impl Mailer for Agent {
 
     fn admit(&mut self) -> Vec<Record> {
         let records = self.fetch(usize::MAX);
-        let receipts: Vec<_> = records.iter().map(|it| receipt(&it.id, it.start..it.start + it.text.len())).collect();
+        let receipts: Vec<_> =
+            records.iter().map(|it| receipt(&it.id, it.start..it.start + it.text.len())).collect();
         self.confirm(&receipts).unwrap();
         records
     }
@@ -97,7 +98,13 @@ impl Mailer for Agent {
 
     fn look_at(&mut self, message: &str) -> Result<Record, Refusal> {
         let viewer = self.viewer();
-        self.call(ReadMail { viewer, message: message.into(), start: 0, text_bytes: usize::MAX, offer: false })
+        self.call(ReadMail {
+            viewer,
+            message: message.into(),
+            start: 0,
+            text_bytes: usize::MAX,
+            offer: false,
+        })
     }
 
     fn delivery(&mut self, message: &str) -> Delivery {

@@ -30,17 +30,23 @@ fn pages_list_each_session_once_and_offline_ones_on_request() {
     let mut agents: Vec<_> = (0..7).map(|number| world.agent(&format!("s{number}"))).collect();
     agents.iter_mut().for_each(|agent| agent.stand(None));
     agents[0].mail("s1", "private");
-    agents[1].call(Report { session: "s1".into(), last_turn: Some(TurnEnd::Failed), ..Report::default() }).unwrap();
+    agents[1]
+        .call(Report { session: "s1".into(), last_turn: Some(TurnEnd::Failed), ..Report::default() })
+        .unwrap();
     agents[2].hang_up();
     agents[5].hang_up();
-    let list = |include_offline, cursor| ListPeers { session: "s0".into(), include_offline, cursor, limit: 2 };
+    let list =
+        |include_offline, cursor| ListPeers { session: "s0".into(), include_offline, cursor, limit: 2 };
     for (include_offline, expected) in [(false, "s0s1s3s4s6"), (true, "s0s1s2s3s4s5s6")] {
         let mut pages = vec![agents[0].call(list(include_offline, None)).unwrap()];
         while let Some(cursor) = pages.last().unwrap().next.clone() {
             refused(agents[0].call(list(!include_offline, Some(cursor.clone()))), Code::InvalidArgument);
             pages.push(agents[0].call(list(include_offline, Some(cursor))).unwrap());
         }
-        assert_eq!(pages.iter().flat_map(|page| &page.peers).map(|peer| peer.info.id.as_str()).collect::<String>(), expected);
+        assert_eq!(
+            pages.iter().flat_map(|page| &page.peers).map(|peer| peer.info.id.as_str()).collect::<String>(),
+            expected
+        );
         assert_eq!(pages[0].peers[1].info.last_turn, Some(TurnEnd::Failed));
         assert!(!serde_json::to_string(&pages).unwrap().contains("private"));
     }
@@ -50,7 +56,8 @@ fn pages_list_each_session_once_and_offline_ones_on_request() {
 fn a_lookup_obeys_its_mode_and_folds_case_and_then_accents() {
     let world = World::started();
     let mut a = titled(&world, "a", "b");
-    let _live = [("b", "Résumé"), ("c", "Resume"), ("d", "Twin")].map(|(id, title)| titled(&world, id, title));
+    let _live =
+        [("b", "Résumé"), ("c", "Resume"), ("d", "Twin")].map(|(id, title)| titled(&world, id, title));
     for (id, title) in [("e", "twin"), ("f", "Übung")] {
         titled(&world, id, title).hang_up();
     }
@@ -81,7 +88,10 @@ fn waking_spends_a_budget_that_only_the_person_renews() {
     assert_eq!(wakes, 6);
 
     let [a, b, _] = &mut ring;
-    assert_eq!([rouse(b, false), rouse(b, true), rouse(b, true)], [Roused::No, Roused::BudgetSpent, Roused::No]);
+    assert_eq!(
+        [rouse(b, false), rouse(b, true), rouse(b, true)],
+        [Roused::No, Roused::BudgetSpent, Roused::No]
+    );
     assert!(b.admit().is_empty());
     let from_person = Send { from: SendAs::Person(text(&world.project)), ..a.letter("b", "free") };
     assert_eq!(a.call(from_person).unwrap()[0].fate, Fate::Woken);

@@ -113,7 +113,11 @@ fn only_the_recipient_handles_a_message_and_only_forwards() {
     refused(c.call(butting_in), Code::SessionNotFound);
     refused(b.call(handle("b", Handling::Resolved, None)), Code::InvalidArgument);
 
-    for (handling, resolution) in [(Handling::Resolved, Some("done")), (Handling::Acknowledged, None), (Handling::Resolved, Some("other"))] {
+    for (handling, resolution) in [
+        (Handling::Resolved, Some("done")),
+        (Handling::Acknowledged, None),
+        (Handling::Resolved, Some("other")),
+    ] {
         let record = b.call(handle("b", handling, resolution)).unwrap();
         assert_eq!((record.handling, record.resolution.as_deref()), (Handling::Resolved, Some("done")));
         assert_eq!(record.delivery, Delivery::Delivered);
