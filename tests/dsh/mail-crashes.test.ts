@@ -39,13 +39,16 @@ test('a receiver killed at any point of a delivery gets the message once, and ou
     'after the append': (host) => host.run(dieAtAppend),
     'after the flush': (host) => onNextCall(host, 'mail.confirm', dieBefore),
     'after the receipt': (host) => onNextCall(host, 'mail.confirm', dieAtReply),
+    'while reading': (host) => onNextCall(host, 'mail.list', dieAtReply),
   };
+  const step = (session, point) =>
+    point === 'while reading' ? session.call('session_messages') : nextText(session);
   const start = () => world.host({ cwd: project.root });
   let b = await (await start()).session();
   for (const [point, arm] of Object.entries(deaths)) {
     await arm(b.host);
     await shoal('send', b.id, `Killed ${point}.`);
-    const [next] = await Promise.all([start(), nextText(b).catch(() => {}), b.host.exited()]);
+    const [next] = await Promise.all([start(), step(b, point).catch(() => {}), b.host.exited()]);
     assert.equal((await inState(world, project, b, 'offline')).cut_off, true);
     b = await next.resume(b);
     await nextText(b);

@@ -45,8 +45,11 @@ export function followOrders(plugin: Plugin, publish: (record: MailRecord) => vo
     if (!resumed) return;
     borrowed.delete(id);
     const { agent } = resumed;
-    do await agent.whenIdle();
-    while ((await ctx.get('subagents')?.waitForChildren(agent)) || agent.status !== 'idle');
+    // A subagent can outlast its parent's turn, and then starts another.
+    for (let busy = true; busy;) {
+      await agent.whenIdle();
+      busy = (await ctx.get('subagents')?.waitForChildren(agent)) || agent.status !== 'idle';
+    }
     await resumed.dispose();
   }
 

@@ -12,7 +12,8 @@ export async function send(from, to, text, more = {}) {
 
 /** Takes one step that does nothing, and gives the new text of the request that follows. */
 export async function nextText(session) {
-  await session.call('session_announce', { summary: '' });
+  // dsh adds a reminder of its own after identical calls.
+  await session.call('session_announce', { summary: ' '.repeat(session.steps) });
   return session.request.newText;
 }
 

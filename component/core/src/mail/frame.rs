@@ -214,6 +214,18 @@ mod tests {
     }
 
     #[test]
+    fn a_message_that_was_cut_short_is_called_incomplete_and_later_mail_follows() {
+        let cut =
+            Record { delivery: Delivery::Rejected, text: String::new(), ..record("m1-0", "0123456789", 4) };
+        let (text, letters) = READER.batch(&[cut, record("m2-0", "next", 0)], 4_000);
+        assert!(
+            text.starts_with("[Shoal mail m1-0, bytes 4-4 of 10, is incomplete")
+                && text.ends_with("\n> next")
+        );
+        assert_eq!(letters.iter().map(|letter| letter.receipt.end).collect::<Vec<_>>(), [4, 4]);
+    }
+
+    #[test]
     fn parts_fit_their_room_and_join_to_the_body() {
         let body = "文字\n\n\né🐟> ".repeat(700);
         let (mut joined, mut parts) = (String::new(), 0);
