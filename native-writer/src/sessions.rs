@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use rusqlite::{Row, params};
 use shoal_wire::limits::LABEL_BYTES_MAX;
 use shoal_wire::sessions::{
-    Attach, Attached, Author, DescribeProject, Detach, Project, Report, SessionInfo, SessionState, Workspace,
+    Attach, Attached, Author, DescribeProject, Detach, Project, Report, SessionInfo, SessionKind,
+    SessionState, Workspace,
 };
 use shoal_wire::{Code, Refusal};
 
@@ -20,6 +21,8 @@ use crate::writer::Writer;
 use crate::{claims, clock, files, identity, peers};
 
 const OFFLINE_LISTED_MAX: usize = 10;
+
+const PRUNED_PER_JOB: usize = 1_000;
 
 /// Parents are named by clients, so a chain of them could be a loop.
 const LINEAGE_MAX: usize = 32;
@@ -251,6 +254,26 @@ fn offline_session(row: &Row) -> rusqlite::Result<SessionInfo> {
         last_turn: Json::optional_at(row, 5)?,
         workspace: Workspace { project_id: row.get(6)?, workspace_id: row.get(7)?, root: row.get(8)? },
     })
+}
+
+/// Drops some sessions that nothing names any more, and tells whether there may be more. A person's dsh
+/// sessions stay, as they do in dsh, since mail can still be sent to them.
+pub fn prune(db: &Db, writer: &Writer, cutoff_unix_ms: u64) -> store::Result<bool> {
+    let live: Vec<_> = writer.sessions.all().iter().map(|session| session.id.clone()).collect();
+    let sql = "DELETE FROM sessions WHERE id IN (
+                   SELECT id FROM sessions AS old WHERE seen_at < ? AND (kind != ? OR parent IS NOT NULL)
+                   AND id NOT IN (SELECT value FROM json_each(?))
+                   AND NOT EXISTS (SELECT 1 FROM events WHERE session = old.id)
+                   AND NOT EXISTS (SELECT 1 FROM operations WHERE session = old.id)
+                   AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = old.id)
+                   LIMIT ?
+               ) RETURNING id";
+    let asked = params![cutoff_unix_ms, Json(SessionKind::Dsh), Json(live), PRUNED_PER_JOB];
+    let dropped: Vec<String> = db.all(sql, asked, |row| row.get(0))?;
+    for id in &dropped {
+        db.run("DELETE FROM mailboxes WHERE address = ? AND forgotten = 0", [id])?;
+    }
+    Ok(dropped.len() == PRUNED_PER_JOB)
 }
 
 /// A session's name as history shows it, whether or not it is live.

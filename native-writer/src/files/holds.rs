@@ -111,7 +111,11 @@ fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
         Verdict::Applied => entry.commit(writer),
         Verdict::NotApplied => entry.abort(writer),
         Verdict::Unknown(reason) => {
-            return hold_for_person(writer, entry, reason.into(), None).map_err(io::Error::other);
+            let reason = match &entry.first().renamed_to {
+                Some(target) => format!("{reason}, so its target, {target}, is held too"),
+                None => reason.into(),
+            };
+            return hold_for_person(writer, entry, reason, None).map_err(io::Error::other);
         }
         Verdict::Displaced(save) => {
             let reason = "another program saved it during the change, and that save is now in history".into();

@@ -11,7 +11,7 @@ use crate::refusal::Result;
 use crate::router::Request;
 use crate::store::{self, Db};
 use crate::writer::Writer;
-use crate::{clock, failpoints, identity, mail};
+use crate::{clock, failpoints, identity, mail, sessions};
 
 const DAY_MS: u64 = 86_400_000;
 const PRUNE_EVERY_MS: u64 = DAY_MS / 24;
@@ -77,7 +77,7 @@ fn job<T: Send + 'static>(
     writer.store.defer(work).wait()
 }
 
-fn prune_by_age(writer: &Writer) -> Result<()> {
+fn prune_by_age(writer: &'static Writer) -> Result<()> {
     let cutoff = clock::unix_ms().saturating_sub(writer.config.history_days * DAY_MS);
     let limit = writer.config.history_limit_bytes;
     if let Some(newest) = job(writer, move |db| mail::newest_spare(db, cutoff, limit))? {
@@ -103,6 +103,7 @@ fn prune_by_age(writer: &Writer) -> Result<()> {
     let sql = "DELETE FROM operations WHERE at < ? AND intent IS NULL RETURNING path";
     let paths: Vec<Option<String>> = job(writer, move |db| db.all(sql, [cutoff], |row| row.get(0)))?;
     touched.extend(paths.into_iter().flatten());
+    while job(writer, move |db| sessions::prune(db, writer, cutoff))? {}
     touched.into_iter().try_for_each(|path| job(writer, move |db| collect_garbage(db, &path)))
 }
 

@@ -6,6 +6,7 @@ use shoal_tests::{Agent, World, refused, text};
 use shoal_wire::failpoints::Action;
 use shoal_wire::files::Publish;
 use shoal_wire::history::{Forget, Log, Page, ReadChange, Side};
+use shoal_wire::sessions::{Attach, DescribeProject, Detach, SessionKind};
 use shoal_wire::{Code, Splice};
 
 use crate::committed;
@@ -122,6 +123,31 @@ fn old_history_goes_and_newer_versions_built_on_it_stay_whole() {
     assert_eq!([gone, old, young].map(|change| is_kept(&mut a, change)), [false, false, true]);
     world.stop();
     assert!(state_bytes(&world) < 1 << 20);
+}
+
+#[test]
+fn a_passing_session_is_dropped_with_its_history() {
+    let world = World::configured("history_days = 2");
+    let attach = |id: &str, kind| {
+        Agent::attach(world.client(), Attach { kind, ..Agent::attachment(id, &world.project) }).unwrap()
+    };
+    let work_and_leave = |id: &str, kind| {
+        let mut agent = attach(id, kind);
+        agent.write(id, "work");
+        agent.call(Detach { session: id.into() }).unwrap();
+    };
+    let mut live = attach("live", SessionKind::Local);
+    let _quiet = attach("quiet", SessionKind::Peer);
+    work_and_leave("old command", SessionKind::Local);
+    work_and_leave("stored", SessionKind::Dsh);
+    prune_after(&world, &mut live, 30);
+    work_and_leave("young command", SessionKind::Local);
+    prune_after(&world, &mut live, 31);
+
+    let sessions = live.call(DescribeProject { directory: text(&world.project) }).unwrap().sessions;
+    let ids: Vec<_> = sessions.iter().map(|session| session.id.as_str()).collect();
+    assert_eq!(ids, ["live", "quiet", "young command", "stored"]);
+    assert_eq!(attach("quiet", SessionKind::Peer).attached.incarnation, 2);
 }
 
 #[test]

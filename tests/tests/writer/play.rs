@@ -96,4 +96,9 @@ fn the_list_of_peers_work_knows_what_git_has() {
     assert_eq!(flags()[..2], [(false, true, false); 2]);
     git(&world.project, &["commit", "-qm", "a's work"]);
     assert_eq!(flags()[..2], [(true, true, false); 2]);
+    git(&world.project, &["reset", "-q", "--soft", "HEAD~"]);
+    git(&world.project, &["switch", "-qc", "again"]);
+    assert_eq!(flags()[..2], [(false, true, false); 2]);
+    git(&world.project, &["commit", "-qm", "a's work, again"]);
+    assert_eq!(flags()[..2], [(true, true, false); 2]);
 }
