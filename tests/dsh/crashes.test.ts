@@ -1,7 +1,8 @@
 // A host or the writer dies in the middle of a change.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { edit, numberedLines, onNextPublish, refused, succeeded, test } from './rig/index.ts';
+import { rmSync } from 'node:fs';
+import { edit, numberedLines, onNextCall, onNextPublish, refused, succeeded, test } from './rig/index.ts';
 
 const FILE = 'list.txt';
 const LINES = numberedLines(20);
@@ -12,6 +13,20 @@ const lastResult = ({ request }) =>
   JSON.stringify(
     request.messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result'),
   );
+
+async function startDoomedWriter(world, step) {
+  const env = { SHOAL_FAILPOINTS: JSON.stringify([{ step, action: 'kill' }]) };
+  const writer = world.spawn(world.shoalCommand.concat('-writer'), ['serve'], {
+    env,
+    stdio: ['ignore', 'pipe', 'ignore'],
+  });
+  await once(writer.stdout, 'data');
+}
+
+const dieWithWriter = (socket, send) => {
+  socket.prependOnceListener('close', () => process.kill(process.pid, 'SIGKILL'));
+  send();
+};
 
 test('after a crash the model is told what became of its call, before its next request', async (world) => {
   const project = world.project({ [FILE]: LINES });
@@ -47,20 +62,12 @@ test('after a crash the model is told what became of its call, before its next r
 test('a change that cannot be proved is held, that file alone, until the person decides', async (world) => {
   const project = world.project({ [FILE]: LINES });
   const shoal = async (...words) => (await world.shoal(words, { cwd: project.root })).stdout;
-  const env = { SHOAL_FAILPOINTS: JSON.stringify([{ step: 'sync_directory', action: 'kill' }]) };
-  const writer = world.spawn(world.shoalCommand.concat('-writer'), ['serve'], {
-    env,
-    stdio: ['ignore', 'pipe', 'ignore'],
-  });
-  await once(writer.stdout, 'data');
+  await startDoomedWriter(world, 'sync_directory');
   let a = await (await world.host({ cwd: project.root })).session();
   await a.read(FILE);
 
   // Both die, and an editor saves before anything can look.
-  await onNextPublish(a.host, (socket, send) => {
-    socket.prependOnceListener('close', () => process.kill(process.pid, 'SIGKILL'));
-    send();
-  });
+  await onNextPublish(a.host, dieWithWriter);
   await assert.rejects(a.step([ADD_LINE]), /exited/);
   project.git('clean', '--quiet', '--force');
   project.git('checkout', '--quiet', '.');
@@ -83,4 +90,20 @@ test('a change that cannot be proved is held, that file alone, until the person 
   assert.match(await shoal('log'), /settled list.txt \(keep\)/);
   succeeded(await a.edit(FILE, 'line 2;', 'again;'));
   assert.equal(project.read(FILE), saved.replace('line 2;', 'again;'));
+});
+
+test('a rename that cannot be proved is told, with both paths, to the model and in the status', async (world) => {
+  const project = world.project({ [FILE]: LINES });
+  await startDoomedWriter(world, 'switch');
+  let a = await (await world.host({ cwd: project.root })).session();
+  await onNextCall(a.host, 'file.rename', dieWithWriter);
+  const rename = { operation: 'rename', path: FILE, target_path: 'new.txt' };
+  await assert.rejects(a.call('apply_file_change', rename), /exited/);
+  project.write('new.txt', LINES);
+  rmSync(project.path(FILE));
+
+  a = await (await world.host({ cwd: project.root })).resume(a);
+  assert.match(lastResult(a), /cannot be proved .*list.txt.*neither name holds.*new.txt/);
+  const { stdout } = await world.shoal(['status'], { cwd: project.root });
+  assert.match(stdout, /list.txt: neither name holds.*\n +new.txt: neither name holds/);
 });

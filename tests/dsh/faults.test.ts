@@ -6,6 +6,7 @@ import { writeFile } from 'node:fs/promises';
 import {
   eventually,
   numberedLines,
+  onNextCall,
   onNextPublish,
   processState,
   refused,
@@ -85,6 +86,35 @@ test('a write that never reached the writer is reported truly', async () => {
   assert.equal(project.read(FILE), WITH_LINE);
 });
 
+test('a session that lost sight of a write may change and send nothing until it is told the result', async () => {
+  const { a, b, project, world } = await peers({ [FILE]: LINES });
+  await a.read(FILE);
+  await onNextPublish(a.host, (socket, send) => {
+    socket.removeAllListeners('data').once('data', () => socket.destroy());
+    send();
+  });
+  // Now the host cannot connect again.
+  chmodSync(world.stateDir, 0o777);
+  try {
+    refused(await addLine(a), 'OUTCOME_UNKNOWN');
+    refused(await a.write('other.txt', 'other\n'), 'COORDINATOR_UNAVAILABLE');
+    refused(await a.call('session_send', { to: b.id, text: 'Hello' }), 'COORDINATOR_UNAVAILABLE');
+  } finally {
+    chmodSync(world.stateDir, 0o700);
+  }
+
+  // The answer comes just too late for the model's next request.
+  await onNextCall(a.host, 'operation.settle', (socket, send) => {
+    globalThis.settle = () => new Promise((answered) => (socket.once('data', () => answered()), send()));
+  });
+  await a.read(FILE);
+  assert.doesNotMatch(a.request.newText, /was applied/);
+  await a.host.run(() => globalThis.settle());
+  assert.match(refused(await addLine(a), 'OPERATION_ABORTED').text, /was applied\. Do not repeat it/);
+  assert.equal(project.read(FILE), WITH_LINE);
+  succeeded(await a.write('other.txt', 'other\n'));
+});
+
 test('nothing is written while the writer is slow to start', async (world) => {
   world.home.prepare('sdk');
   const program = world.home.installed('sdk', 'bin', 'shoal-writer');
@@ -128,4 +158,19 @@ test('the host outlives a trap of the component, and a write in flight is applie
   succeeded(await a.edit(FILE, 'added;', 'added once;'));
   assert.equal(project.read(FILE), WITH_LINE.replace('added;', 'added once;'));
   assert.ok((await host.run(() => globalThis.traps)) > traps);
+
+  await onNextCall(host, 'file.rename', (socket, send) => {
+    socket.prependOnceListener('data', () => globalThis.exhaustMemory());
+    send();
+  });
+  const renamed = await a.call('apply_file_change', {
+    operation: 'rename',
+    path: FILE,
+    target_path: 'new.txt',
+  });
+  assert.match(renamed.text, /interrupted.*was applied\. Do not repeat it/);
+  assert.ok((await host.run(() => globalThis.exhaustedBytes)) > 2 ** 30);
+  await a.read('new.txt');
+  succeeded(await a.edit('new.txt', 'added once;', 'added;'));
+  assert.equal(project.read('new.txt'), WITH_LINE);
 });

@@ -98,6 +98,15 @@ test('a session without Shoal counts as an outside program', async () => {
   const { text } = succeeded(await a.write(FILE, changed({ 5: 'from A;' })));
   assert.ok(text.includes('from stock;') && !text.includes(stock.id), text);
   assert.equal(project.read(FILE), changed({ 5: 'from A;', 40: 'from stock;' }));
+
+  await stock.read(FILE);
+  succeeded(await stock.write(FILE, changed({ 40: 'from stock;' })));
+  await a.read(FILE);
+  assert.match(a.request.newText, /Something outside Shoal overwrote your work/);
+  await stock.read(FILE);
+  succeeded(await stock.edit(FILE, 'line 50;', 'later;'));
+  succeeded(await a.call('apply_file_change', { operation: 'restore', path: FILE }));
+  assert.equal(project.read(FILE), changed({ 5: 'from A;', 40: 'from stock;', 50: 'later;' }));
 });
 
 test('a write that commits in the middle of a read leaves the base as what the model saw', async () => {

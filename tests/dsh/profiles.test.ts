@@ -73,6 +73,47 @@ test('a host told to stop in the middle of a write finishes it and exits', async
   assert.deepEqual(readdirSync(project.root).toSorted(), ['.git', FILE]);
 });
 
+test('a host that is stopping refuses a new write while it finishes the one it accepted', async (world) => {
+  const project = world.project({ 'count.txt': '0' });
+  const host = await world.host({ cwd: project.root });
+  await onNextPublish(host, (_, send) => globalThis.onHeld(send));
+  await host.run(async (ctx, workspaceRoot) => {
+    const fs = ctx.get('fs');
+    const policy = { mode: 'workspace-write', workspaceRoot };
+    const write = async (name, content) =>
+      fs.writeText(await fs.resolve(`${workspaceRoot}/${name}`), content, undefined, undefined, policy);
+    globalThis.onHeld = async (send) => {
+      process.kill(process.pid, 'SIGTERM');
+      let accepted = 0;
+      try {
+        for (; ; accepted++) await write('count.txt', String(accepted + 1));
+      } catch (error) {
+        process.stderr.write(`after ${accepted}: ${error.message}\n`);
+      }
+      send();
+    };
+    void write('held.txt', 'accepted\n');
+  }, project.root);
+
+  assert.deepEqual(await host.exited(), { code: 0, signal: null });
+  const [, accepted] = host.output.match(/after (\d+): OPERATION_ABORTED: .*shutting down/);
+  assert.equal(project.read('count.txt'), accepted);
+  assert.equal(project.read('held.txt'), 'accepted\n');
+});
+
+test('a dsh that lacks a hook stops and names it', async (world) => {
+  const older = world.plugin(`
+    export const inject = ['sandbox'];
+    export function apply(ctx) {
+      Object.getPrototypeOf(ctx.sandbox).confine = undefined;
+      ctx.provide('hookRemoved', true);
+    }`);
+  const patch = [{ id: 'shoal', inject: ['hookRemoved'] }];
+  const host = await world.host({ profile: 'headless', plugins: [older], patch });
+  await assert.rejects(host.session(), /exited \(1\)/);
+  assert.match(host.output, /HOST_INCOMPATIBLE: this dsh lacks the sandbox's confine/);
+});
+
 test('after removal a session resumes on stock tools, and the records are kept', async (world) => {
   const project = world.project({ [FILE]: LINES });
   const before = await (await world.host({ profile: 'headless', cwd: project.root })).session();

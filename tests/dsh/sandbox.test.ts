@@ -24,6 +24,18 @@ test('a session works in the home directory, but the file tools refuse the state
     refused(await a.write(`${directory}/config.toml`, 'wake_budget = 99\n'), 'PATH_NOT_ALLOWED');
   }
   assert.ok(!existsSync(join(world.stateDir, 'config.toml')));
+
+  home.write('.local/state/public.txt', 'a public word\n');
+  for (const [tool, pattern] of [
+    ['grep', 'a p\\w+ word'],
+    ['glob', '**/p*.txt'],
+  ]) {
+    const { text } = succeeded(await a.call(tool, { pattern, path: '.local' }));
+    assert.match(text, /public.txt/);
+    assert.doesNotMatch(text, /private/);
+    for (const path of [world.stateDir, 'link'])
+      refused(await a.call(tool, { pattern, path }), 'PATH_NOT_ALLOWED');
+  }
 });
 
 test('a sandboxed command cannot see the state directory, reach the writer or stop it', async () => {
@@ -36,7 +48,23 @@ test('a sandboxed command cannot see the state directory, reach the writer or st
 
   // Outside the sandbox the same commands work, so below they fail for the right reason.
   const free = await host.session({ mode: 'danger-full-access' });
-  const commands = [`test -S '${state}/writer.sock'`, connect, `${shoal} status`];
+  const { reserved } = JSON.parse(
+    (await free.bash(`SHOAL_HOME='${state}' '${world.shoalCommand}-writer' start`)).text,
+  );
+  const checkoutLocks = join(
+    reserved.find((directory) => directory !== state),
+    'checkouts.lock',
+  );
+  const commands = [
+    `test -S '${state}/writer.sock'`,
+    connect,
+    // A lock needs a descriptor.
+    `true >> '${state}/writer.lock'`,
+    `test -e '${checkoutLocks}'`,
+    ...['status', 'log', 'inbox', 'grant', `send --no-wake ${free.id} Hello`].map(
+      (words) => `${shoal} ${words}`,
+    ),
+  ];
   for (const command of commands) assert.ok(await passes(free, command), command);
   const { writer } = await world.status(home);
 
@@ -46,6 +74,7 @@ test('a sandboxed command cannot see the state directory, reach the writer or st
     assert.ok(await passes(confined, `test -z "$(ls -A '${state}' 2>/dev/null)"`));
     for (const command of commands) assert.ok(!(await passes(confined, command)), `${mode}: ${command}`);
     await confined.bash(`${shoal} stop; touch '${state}/planted'; chmod 777 '${state}'; mv .local .moved`);
+    await confined.bash(`echo damaged > '${state}/config.toml'`);
     assert.ok(!readdirSync(state).includes('planted'));
     assert.deepEqual((await world.status(home)).writer, writer);
   }

@@ -39,8 +39,9 @@ impl Client {
 
     /// Queues the notices, and gives the mail on offer. Whatever fails here is found again at the next step.
     async fn look_for_news(&self, session: &Session) -> Vec<Record> {
-        let Ok(news) = self.settle_open(session).await else { return Vec::new() };
-        session.notices.borrow_mut().extend(news);
+        if self.settle_open(session).await.is_err() {
+            return Vec::new();
+        }
         futures::future::join3(self.look_around(session), self.renew(session), self.brief(session)).await;
         // The writer has just answered, so all that it pushed before this step began has been heard.
         self.tell_touches(session).await;
@@ -55,6 +56,7 @@ impl Client {
 /// The oldest notices that fit the room. The rest wait for the next step.
 fn take_notices(session: &Session, room: usize) -> String {
     let mut notices = session.notices.borrow_mut();
+    notices.splice(..0, session.take_outcomes());
     let lapsed = session.claims.take_lapsed();
     if !lapsed.is_empty() {
         let paths = session.list_paths(&lapsed);

@@ -2,6 +2,7 @@
 import { lstatSync } from 'node:fs';
 
 import type { Place } from '../generated/interfaces/shoal-client-tools.js';
+import { Trapped } from './component.ts';
 import { toTarget } from './file-system.ts';
 import type { Agent, Context, Execution } from './host.ts';
 import type { Plugin } from './plugin.ts';
@@ -23,7 +24,13 @@ export function registerTools({ ctx: root, component, calls }: Plugin): void {
       const json = JSON.stringify(input);
       const paths = component.call((api) => api.tools.pathsIn(name, json));
       const places = await Promise.all(paths.map((path) => place(ctx, agent, path)));
-      return component.text((api) => api.tools.run(call, name, json, places), signal);
+      try {
+        return await component.text((api) => api.tools.run(call, name, json, places), signal);
+      } catch (error) {
+        if (!(error instanceof Trapped)) throw error;
+        const account = await component.text((api) => api.steps.accountFor(call, name, json));
+        throw account ? new Error(account, { cause: error }) : error;
+      }
     }
 
     for (const { name, description, parameters } of component.call((api) => api.tools.catalog())) {

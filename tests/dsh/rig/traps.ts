@@ -1,4 +1,5 @@
 // Poisons, on `trapComponent()`, every WebAssembly instance made since it was loaded.
+// `exhaustMemory()` allocates all that the newest instance may have, without touching it.
 const TRAP_PLUGIN = `
   let generation = 0;
   globalThis.traps = 0;
@@ -12,6 +13,12 @@ const TRAP_PLUGIN = `
       throw new WebAssembly.RuntimeError('unreachable');
     };
     const { exports } = new Instance(module, imports);
+    if (exports.cabi_realloc) globalThis.exhaustMemory = () => {
+      for (let size = 2 ** 28; size >= 1; size /= 4) {
+        try { for (;;) exports.cabi_realloc(0, 0, 1, size); } catch {}
+      }
+      globalThis.exhaustedBytes = exports.memory.buffer.byteLength;
+    };
     return { exports: Object.fromEntries(Object.entries(exports).map(([name, value]) => [name, guard(value, name)])) };
   };
   export const apply = (ctx) => void ctx.provide('trapReady', true);`;

@@ -21,6 +21,21 @@ pub enum Unsettled {
     Dangling { position: u64, call_id: String, tool: String, arguments: String },
     /// A message that was sent, but never answered.
     Mail(Box<Send>),
+    /// The outcome of any of those, which is known but has not reached the model.
+    Untold(String),
+}
+
+impl Session {
+    /// The outcomes that the model is now being told.
+    pub fn take_outcomes(&self) -> Vec<String> {
+        let mut outcomes = Vec::new();
+        self.unsettled.borrow_mut().retain(|one| {
+            let Unsettled::Untold(text) = one else { return true };
+            outcomes.push(text.clone());
+            false
+        });
+        outcomes
+    }
 }
 
 /// The tools that have no effect but through the writer's journal.
@@ -83,12 +98,11 @@ impl Client {
         Ok(self.ask_as(session, &settle).await?.reply)
     }
 
-    /// Settles what the session lost sight of, and gives what its model must now be told.
-    pub(crate) async fn settle_open(&self, session: &Session) -> Result<Vec<String>> {
+    /// Learns the outcomes that the session lost sight of. Each stays unsettled until its model is told.
+    pub(crate) async fn settle_open(&self, session: &Session) -> Result<()> {
         let open = session.unsettled.borrow().clone();
-        let mut news = Vec::new();
-        for unsettled in &open {
-            news.extend(match unsettled {
+        for unsettled in open {
+            let news = match &unsettled {
                 Unsettled::Sent { operation, display_path } => {
                     Some(describe(&self.settle(session, operation).await?, display_path))
                 }
@@ -102,15 +116,20 @@ impl Client {
                     self.account(session, &call, tool, arguments).await?
                 }
                 Unsettled::Mail(send) => Some(self.account_for_send(session, Send::clone(send)).await?),
-            });
+                Unsettled::Untold(_) => continue,
+            };
+            let mut all = session.unsettled.borrow_mut();
+            if let Some(at) = all.iter().position(|one| *one == unsettled) {
+                all.splice(at..=at, news.map(Unsettled::Untold));
+            }
         }
-        session.unsettled.borrow_mut().retain(|one| !open.contains(one));
-        Ok(news)
+        Ok(())
     }
 
     /// Refuses a send or mutation that the model chose without knowing how an earlier one ended.
     pub(crate) async fn require_settled(&self, session: &Session) -> Result<()> {
-        let news = self.settle_open(session).await?;
+        self.settle_open(session).await?;
+        let news = session.take_outcomes();
         if news.is_empty() {
             return Ok(());
         }
