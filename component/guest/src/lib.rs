@@ -214,6 +214,10 @@ impl commands::Guest for Component {
         client().undo(invocation, session)
     }
 
+    fn take_repair(ticket: Ticket) -> Result<commands::Repair, Failure> {
+        client().take(ticket)
+    }
+
     fn release(invocation: Invocation, holder: commands::Holder) -> Ticket {
         client().release(invocation, holder)
     }

@@ -37,17 +37,28 @@ pub enum NotText {
 
 impl Text {
     pub fn new(bytes: Vec<u8>) -> Result<Self, NotText> {
+        let text = Self::derived(bytes);
+        text.check().map(|()| text)
+    }
+
+    /// Any bytes, for history, which compares them by lines and shows them to no model.
+    pub fn unchecked(bytes: Vec<u8>) -> Self {
+        Self::derived(bytes)
+    }
+
+    pub fn check(&self) -> Result<(), NotText> {
+        let bytes = self.as_bytes();
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             return Err(NotText::Utf16);
         }
         if memchr(0, &bytes[..bytes.len().min(BINARY_SAMPLE_BYTES)]).is_some() {
             return Err(NotText::Binary);
         }
-        if let Err(error) = str::from_utf8(&bytes) {
+        if let Err(error) = str::from_utf8(bytes) {
             let line = memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
             return Err(NotText::InvalidUtf8 { line });
         }
-        Ok(Self::derived(bytes))
+        Ok(())
     }
 
     /// Wraps bytes that were put together from other text, and so need no check.

@@ -16,6 +16,7 @@ use wasmtime::{Result, format_err};
 
 use arguments::{Arguments, Command, Decision, Listing};
 use component::api::commands::{Choice, DiffSubject, Holder, Invocation, LogQuery, RestoreRequest, Style};
+use component::api::runtime::Ticket;
 use driver::Driver;
 
 fn invocation(listing: Listing) -> Result<Invocation> {
@@ -33,6 +34,14 @@ fn invocation(listing: Listing) -> Result<Invocation> {
 
 fn choice(Decision { keep, before, intended }: Decision) -> Option<Choice> {
     keep.then_some(Choice::Keep).or(before.then_some(Choice::Before)).or(intended.then_some(Choice::Intended))
+}
+
+fn print_repair(driver: &mut Driver, ticket: Ticket) -> Result<()> {
+    driver.finish(ticket)?;
+    let repair = driver.api.shoal_client_commands().call_take_repair(&mut driver.store, ticket)?;
+    let repair = repair.map_err(|failure| format_err!("{}", failure.message))?;
+    io::stdout().write_all(repair.text.as_bytes())?;
+    if repair.complete { Ok(()) } else { Err(format_err!("some files were left, as listed")) }
 }
 
 fn run(command: Command) -> Result<()> {
@@ -61,9 +70,17 @@ fn run(command: Command) -> Result<()> {
             )
         }
         Command::Restore { path, change, force, listing } => {
-            commands.call_restore(store, &invocation(listing)?, &RestoreRequest { path, change, force })
+            let ticket = commands.call_restore(
+                store,
+                &invocation(listing)?,
+                &RestoreRequest { path, change, force },
+            )?;
+            return print_repair(&mut driver, ticket);
         }
-        Command::Undo { session, listing } => commands.call_undo(store, &invocation(listing)?, &session),
+        Command::Undo { session, listing } => {
+            let ticket = commands.call_undo(store, &invocation(listing)?, &session)?;
+            return print_repair(&mut driver, ticket);
+        }
         Command::Release(holder) => {
             let holder = holder.session.map(Holder::Session).or(holder.path.map(Holder::Path));
             commands.call_release(store, &here()?, &holder.expect("clap requires one"))

@@ -53,7 +53,9 @@ impl Client {
         let without = self.take_out(&runs(changes), with.clone()).await?.text;
         let path = Path::new(&newest.path);
         let path = path.strip_prefix(root).or(path.strip_prefix("/")).unwrap_or(path).to_string_lossy();
-        Ok(String::from_utf8_lossy(&patch(without.as_ref(), with.as_ref(), &path)).into_owned())
+        String::from_utf8(patch(without.as_ref(), with.as_ref(), &path)).map_err(|_| {
+            Refusal::new(Code::FsNotText, format!("the change to {} is not text", quote::inline(&path)))
+        })
     }
 }
 

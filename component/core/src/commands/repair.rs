@@ -8,7 +8,7 @@ use shoal_wire::{Code, Refusal};
 
 use super::count;
 use super::paint::{Ink, json, paint};
-use crate::api::commands::{Invocation, RestoreRequest, Style};
+use crate::api::commands::{Invocation, Repair, RestoreRequest, Style};
 use crate::api::files::Target;
 use crate::api::runtime::Ticket;
 use crate::api::sessions::Call;
@@ -45,6 +45,13 @@ impl FileReport {
 impl Report {
     fn new(call: &Call) -> Self {
         Self { session: call.session.clone(), files: Vec::new() }
+    }
+
+    fn finish(&self, invocation: &Invocation, nothing: &str) -> Repair {
+        Repair {
+            text: self.render(invocation, nothing),
+            complete: self.files.iter().all(|file| file.left.is_none()),
+        }
     }
 
     fn render(&self, invocation: &Invocation, nothing: &str) -> String {
@@ -86,12 +93,13 @@ impl Client {
     pub fn restore(&self, invocation: Invocation, request: RestoreRequest) -> Ticket {
         self.start(async move |client, cancel| {
             let paths = client.paths_with_history(&invocation, &request).await?;
-            let restore =
-                Restore { whose: request.change.map_or(Whose::Latest, Whose::Change), force: request.force };
+            let (whose, asked) =
+                (request.change.map_or(Whose::Latest, Whose::Change), invocation.resolve(&request.path));
             let run = async |call: &Call| {
                 let mut report = Report::new(call);
                 for path in paths {
                     let target = target(&invocation, &path);
+                    let restore = Restore { whose, force: request.force, named: path == asked };
                     let restored =
                         async { client.file_turn(call, &target, &cancel).await?.restore(restore).await };
                     report.files.push(match restored.await {
@@ -113,7 +121,7 @@ impl Client {
             let report = client.as_person(&invocation, run).await;
             match report.files.iter().find_map(|file| file.left.clone()) {
                 Some(refusal) if report.files.len() == 1 => Err(refusal),
-                _ => Ok(report.render(&invocation, "That work is all there. Nothing was changed.")),
+                _ => Ok(report.finish(&invocation, "That work is all there. Nothing was changed.")),
             }
         })
     }
@@ -168,7 +176,7 @@ impl Client {
             Ok(client
                 .as_person(&invocation, run)
                 .await
-                .render(&invocation, "None of that session's work is left to undo."))
+                .finish(&invocation, "None of that session's work is left to undo."))
         })
     }
 }

@@ -58,7 +58,10 @@ impl FileTurn<'_> {
     pub async fn rename(&self, to: &Target) -> Result<Option<u64>> {
         let decide = async |current: &Current| match current.state {
             None => Ok(Decision::Confirm),
-            Some(_) => Ok(Decision::Send(Action::Rename(to.clone()), Cause::Ordinary, ())),
+            Some(_) => {
+                current.require_text(self.target)?;
+                Ok(Decision::Send(Action::Rename(to.clone()), Cause::Ordinary, ()))
+            }
         };
         let Published { before, change, .. } = self.publish(decide).await?;
         let (session, path) = (&self.call.session, &self.target.path);
@@ -78,6 +81,7 @@ impl FileTurn<'_> {
         basis: Basis,
         current: &Current,
     ) -> Result<Decision<Planned>> {
+        current.require_text(self.target)?;
         let reader = self.reader(basis, current);
         let planned = match &current.state {
             Some(state) => self.plan_confirmed(reader, change, current.text.as_ref(), state)?,

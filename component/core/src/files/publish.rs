@@ -1,7 +1,7 @@
 //! Publishes what was decided on a file's latest bytes, deciding again if another got there first.
 
 use futures::lock::OwnedMutexGuard;
-use shoal_views::Text;
+use shoal_views::{NotText, Text};
 use shoal_wire::files::{Committed, FileState, Inspect, PassTurn, Publication, Publish, Remove, Rename};
 use shoal_wire::history::Cause;
 use shoal_wire::{Code, Refusal, Splice};
@@ -24,6 +24,15 @@ pub struct Current {
     pub text: Option<Text>,
     /// Present if the writer has just confirmed the text.
     pub state: Option<FileState>,
+    /// Only a restore or an undo may change such a file.
+    not_text: Option<NotText>,
+}
+
+impl Current {
+    pub fn require_text(&self, target: &Target) -> Result<()> {
+        let refuse = |cause: NotText| cannot_change(target, Refusal::new(Code::FsNotText, cause.to_string()));
+        self.not_text.map(refuse).map_or(Ok(()), Err)
+    }
 }
 
 pub enum Action {
@@ -96,7 +105,7 @@ impl FileTurn<'_> {
         kept_turn: &mut bool,
     ) -> Result<Published<T>> {
         // The writer checks the hash anyway, so cached bytes save a round trip whenever they are right.
-        let mut current = Current { text: self.cached(), state: None };
+        let mut current = Current { text: self.cached(), state: None, not_text: None };
         for _ in 0..ATTEMPTS_MAX {
             let (action, cause, decided) = match decide(&current).await? {
                 Decision::Confirm => {
@@ -113,15 +122,16 @@ impl FileTurn<'_> {
             *kept_turn = matches!(answer, Some(Answer { reply: Publication::Stale(_), .. }));
             match answer {
                 Some(Answer { reply: Publication::Committed(Committed { change, hash }), .. }) => {
-                    if let (Action::Write { result, .. }, Some(hash)) = (action, hash) {
+                    // What history put there may not be text.
+                    if let (Action::Write { result, .. }, Some(hash), Cause::Ordinary | Cause::Merged) =
+                        (action, hash, cause)
+                    {
                         result.assume_hash(hash);
                         self.client.files.views.borrow_mut().intern(&self.target.path, result);
                     }
                     return Ok(Published { decided, before: current.text, change });
                 }
-                Some(Answer { reply: Publication::Stale(state), tail }) => {
-                    current = self.adopt(state, tail)?
-                }
+                Some(Answer { reply: Publication::Stale(state), tail }) => current = self.adopt(state, tail),
                 None => {}
             }
         }
@@ -139,19 +149,23 @@ impl FileTurn<'_> {
         let answer = self.client.ask_as(&self.session, &inspect).await;
         let Answer { reply, tail } = answer.map_err(|error| cannot_change(self.target, error.into()))?;
         if known.is_some() && reply.hash == known {
-            return Ok(Current { text: cached, state: Some(reply) });
+            return Ok(Current { text: cached, state: Some(reply), not_text: None });
         }
-        self.adopt(reply, tail)
+        Ok(self.adopt(reply, tail))
     }
 
     /// Takes in the bytes that the writer found.
-    fn adopt(&self, state: FileState, bytes: Vec<u8>) -> Result<Current> {
-        let Some(hash) = state.hash else { return Ok(Current { text: None, state: Some(state) }) };
-        let text = Text::new(bytes)
-            .map_err(|cause| cannot_change(self.target, Refusal::new(Code::FsNotText, cause.to_string())))?;
+    fn adopt(&self, state: FileState, bytes: Vec<u8>) -> Current {
+        let Some(hash) = state.hash else {
+            return Current { text: None, state: Some(state), not_text: None };
+        };
+        let mut text = Text::unchecked(bytes);
         text.assume_hash(hash);
-        let text = self.client.files.views.borrow_mut().intern(&self.target.path, text);
-        Ok(Current { text: Some(text), state: Some(state) })
+        let not_text = text.check().err();
+        if not_text.is_none() {
+            text = self.client.files.views.borrow_mut().intern(&self.target.path, text);
+        }
+        Current { text: Some(text), state: Some(state), not_text }
     }
 
     /// `None` means that it had no effect and never will.

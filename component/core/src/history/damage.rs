@@ -46,8 +46,8 @@ impl Client {
     /// Whether it took away any of the session's work that the file held until then.
     pub(crate) async fn takes_work(&self, outside: &Change, session: &str) -> Result<bool> {
         match self.judge(outside, session).await {
-            // What is no longer text, or no longer kept, cannot be compared.
-            Err(Refusal { code: Code::FsNotText | Code::InvalidArgument, .. }) => Ok(true),
+            // What is no longer kept cannot be compared.
+            Err(Refusal { code: Code::InvalidArgument, .. }) => Ok(true),
             judged => judged,
         }
     }

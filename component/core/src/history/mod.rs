@@ -110,6 +110,15 @@ fn made_it(runs: &[Run]) -> bool {
     runs.last().is_some_and(|run| run.oldest.before.is_none())
 }
 
+fn is_text(text: &Text) -> bool {
+    text.check().is_ok()
+}
+
+fn renamed(to: &str) -> Refusal {
+    let cause = format!("it has been renamed to \"{}\", with the work in it", quote::inline(to));
+    Refusal::new(Code::VersionConflict, cause)
+}
+
 fn hash_of(text: Option<&Text>) -> Option<Hash> {
     text.map(Text::hash)
 }
@@ -193,13 +202,13 @@ impl Client {
             .ok_or_else(|| Refusal::new(Code::InvalidArgument, format!("{id} is not a change")))
     }
 
+    /// What an outside program left may not be text.
     pub(crate) async fn version(&self, change: &Change, side: Side) -> Result<Option<Text>> {
         let Some(hash) = (if side == Side::Before { change.before } else { change.after }) else {
             return Ok(None);
         };
         let Answer { tail, .. } = self.call(&ReadChange { change: change.id, side }).await?;
-        let text = Text::new(tail)
-            .map_err(|cause| Refusal::new(Code::FsNotText, format!("change {}: {cause}", change.id)))?;
+        let text = Text::unchecked(tail);
         text.assume_hash(hash);
         Ok(Some(text))
     }

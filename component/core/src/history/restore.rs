@@ -1,10 +1,10 @@
 //! Brings lost work back into a file, keeping what has changed since.
 
 use shoal_views::{Text, reapply};
-use shoal_wire::history::{Cause, Side};
+use shoal_wire::history::{Cause, Change, Side};
 use shoal_wire::{Code, Refusal};
 
-use super::{Recorded, Rehearsal, action, hash_of, holds, or_empty, runs};
+use super::{Recorded, Rehearsal, action, hash_of, holds, is_text, or_empty, renamed, runs};
 use crate::failure::Result;
 use crate::files::{Current, Decision, FileTurn};
 use crate::quote;
@@ -24,6 +24,8 @@ pub struct Restore<'a> {
     pub whose: Whose<'a>,
     /// Replace later changes that overlap the work.
     pub force: bool,
+    /// This very file was asked for, not just a directory that holds it.
+    pub named: bool,
 }
 
 pub struct Restored {
@@ -40,6 +42,17 @@ struct Work<'a> {
     source: &'a Recorded,
     /// The file's changes since, newest first.
     later: &'a [Recorded],
+}
+
+impl Work<'_> {
+    fn is_in(&self, text: Option<&Text>) -> bool {
+        holds(self.from.as_ref(), self.to.as_ref(), text)
+    }
+
+    /// The changes made outside Shoal since, oldest first.
+    fn outside_changes(&self) -> impl Iterator<Item = &Change> {
+        self.later.iter().rev().filter(|one| one.author.is_none()).map(|one| &one.change)
+    }
 }
 
 impl FileTurn<'_> {
@@ -72,9 +85,19 @@ impl FileTurn<'_> {
                 Some(self.client.read_change(id).await?).filter(|old| old.change.path == self.target.path),
             );
         }
-        let anchors = anchors(&changes, request.whose);
+        if let Some(last) = changes.iter().find(|one| one.author.is_some())
+            && text.is_none()
+            && stays_removed(&last.change, request)?
+        {
+            return Ok(Decision::Leave(last.clone()));
+        }
+        let anchors = anchors(&changes, request);
         for &anchor in &anchors {
             let work = self.work_at(&changes, anchor, request.whose).await?;
+            // Older work that sessions have since replaced was not lost.
+            if anchor != anchors[0] && !self.was_taken(&work).await? {
+                continue;
+            }
             if let Some(action) = action(text, self.with_work(&work, text, request.force).await?) {
                 return Ok(Decision::Send(
                     action,
@@ -127,11 +150,9 @@ impl FileTurn<'_> {
                 Some(_) => Err(self.overlap()),
             };
         };
-        let current = match (current, work.later.iter().find(|one| one.change.after.is_some())) {
-            (Some(current), _) => current.clone(),
-            // The file is gone: start from the last that it held.
-            (None, Some(last)) => or_empty(self.client.version(&last.change, Side::After).await?.as_ref()),
-            (None, None) => return Ok(Some(to.clone())),
+        let current = match current {
+            Some(current) if is_text(current) || work.is_in(Some(current)) => current.clone(),
+            _ => self.last_text(work).await?.unwrap_or_else(|| to.clone()),
         };
         let from = or_empty(work.from.as_ref());
         if force {
@@ -141,21 +162,46 @@ impl FileTurn<'_> {
         if merged.overlaps.is_empty() {
             return Ok(Some(merged.result));
         }
+        // What was added in or beside the work overlaps it too, but took none of it.
+        if work.is_in(Some(&current)) {
+            return Ok(Some(current));
+        }
         // The outside change that took the work gives way to it. Changes made after that one do not.
         let damaged = self.first_damage(work, &current).await?.ok_or_else(|| self.overlap())?;
         let mended = reapply(&damaged, &overrule(&from, to, &damaged), &current);
         mended.overlaps.is_empty().then_some(Some(mended.result)).ok_or_else(|| self.overlap())
     }
 
-    /// The first version made outside Shoal that lacks the work.
-    async fn first_damage(&self, work: &Work<'_>, current: &Text) -> Result<Option<Text>> {
-        let lacks = |text: &Text| !holds(work.from.as_ref(), work.to.as_ref(), Some(text));
-        for outside in work.later.iter().rev().filter(|one| one.author.is_none()) {
-            if let Some(text) = self.client.version(&outside.change, Side::After).await?.filter(lacks) {
+    /// Where to start from if the file is gone, or no longer text.
+    async fn last_text(&self, work: &Work<'_>) -> Result<Option<Text>> {
+        for later in work.later {
+            if let Some(text) = self.client.version(&later.change, Side::After).await?.filter(is_text) {
                 return Ok(Some(text));
             }
         }
-        let unrecorded = work.later.first().unwrap_or(work.source).change.after != Some(current.hash());
+        Ok(None)
+    }
+
+    async fn was_taken(&self, work: &Work<'_>) -> Result<bool> {
+        for outside in work.outside_changes() {
+            if work.is_in(self.client.version(outside, Side::Before).await?.as_ref())
+                && !work.is_in(self.client.version(outside, Side::After).await?.as_ref())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The first text made outside Shoal that lacks the work.
+    async fn first_damage(&self, work: &Work<'_>, current: &Text) -> Result<Option<Text>> {
+        let lacks = |text: &Text| is_text(text) && !work.is_in(Some(text));
+        for outside in work.outside_changes() {
+            if let Some(text) = self.client.version(outside, Side::After).await?.filter(lacks) {
+                return Ok(Some(text));
+            }
+        }
+        let unrecorded = work.later.iter().all(|one| one.change.after != Some(current.hash()));
         Ok(unrecorded.then(|| current.clone()))
     }
 
@@ -169,6 +215,17 @@ impl FileTurn<'_> {
     }
 }
 
+/// Whether a missing file should stay so, given the last change that a session made to it.
+fn stays_removed(last: &Change, request: Restore) -> Result<bool> {
+    if last.after.is_some() || matches!(request.whose, Whose::Change(_)) {
+        return Ok(false);
+    }
+    match &last.renamed_to {
+        Some(to) if request.named && !request.force => Err(renamed(to)),
+        _ => Ok(!request.named || matches!(last.cause, Cause::Restore(_))),
+    }
+}
+
 /// Applies `from` -> `to` to `current`, and lets it win where they overlap.
 fn overrule(from: &Text, to: &Text, current: &Text) -> Text {
     reapply(from, current, to).result
@@ -176,7 +233,7 @@ fn overrule(from: &Text, to: &Text, current: &Text) -> Text {
 
 /// Where the work may stand in a file's changes: at the newest that fits, or, if that is intact, at the newest
 /// before the outside change that preceded it.
-fn anchors(changes: &[Recorded], whose: Whose) -> Vec<usize> {
+fn anchors(changes: &[Recorded], Restore { whose, named, .. }: Restore) -> Vec<usize> {
     let fits = |one: &Recorded| match whose {
         Whose::Change(id) => one.change.id == id,
         Whose::Session(id) => one.is_by(id),
@@ -186,8 +243,9 @@ fn anchors(changes: &[Recorded], whose: Whose) -> Vec<usize> {
         Some(from + changes[from..].iter().position(wanted)?)
     };
     let Some(newest) = find(0, &fits) else { return Vec::new() };
-    let overwrote_live_work = |one: &Recorded| one.author.is_none() && !one.change.affected.is_empty();
-    let earlier = find(newest, &overwrote_live_work).and_then(|outside| find(outside + 1, &fits));
+    // What was done to a finished session's work was most likely meant, unless the file is asked for.
+    let is_suspect = |one: &Recorded| one.author.is_none() && (named || !one.change.affected.is_empty());
+    let earlier = find(newest, &is_suspect).and_then(|outside| find(outside + 1, &fits));
     // What was just restored needs no second try.
     let restored = matches!(changes[newest].change.cause, Cause::Restore(_));
     [Some(newest), earlier.filter(|_| !restored)].into_iter().flatten().collect()

@@ -2,7 +2,7 @@
 
 use shoal_wire::history::Cause;
 
-use super::{Rehearsal, Run, action};
+use super::{Rehearsal, Run, action, renamed};
 use crate::failure::Result;
 use crate::files::{Current, Decision, FileTurn};
 
@@ -28,8 +28,11 @@ impl FileTurn<'_> {
     }
 
     async fn decide_undo(&self, runs: &[Run<'_>], current: &Current) -> Result<Decision<bool>> {
-        if current.state.is_none() {
-            return Ok(Decision::Confirm);
+        let Some(state) = &current.state else { return Ok(Decision::Confirm) };
+        if let (None, Some(last), Some(run)) = (&current.text, state.recent.first(), runs.first())
+            && let Some(to) = last.renamed_to.as_ref().filter(|_| last.id > run.newest.id)
+        {
+            return Err(renamed(to));
         }
         let taken = self.client.take_out(runs, current.text.clone()).await?;
         Ok(match (action(current.text.as_ref(), taken.text), runs.first()) {

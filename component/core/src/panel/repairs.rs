@@ -48,7 +48,7 @@ impl Repairing<'_> {
 
     async fn plan_restore<'r>(&self, path: &str, whose: Whose<'r>) -> Result<(Sheet, Vec<Step<'r>>)> {
         let (mut draft, target) = (self.client.draft(self.directory).await?, self.target(path));
-        let mut restore = Restore { whose, force: false };
+        let mut restore = Restore { whose, force: false, named: true };
         let turn = self.client.file_turn(self.call, &target, self.cancel).await?;
         let mut rehearsal = turn.rehearse_restore(restore).await;
         if matches!(rehearsal, Err(Refusal { code: Code::VersionConflict, .. })) {

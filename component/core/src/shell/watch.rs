@@ -146,6 +146,7 @@ impl Client {
         self.files.views.borrow().last_seen(session.id(), &change.path)?;
         let before = self.version(change, Side::Before).await.ok()??;
         let after = self.version(change, Side::After).await.ok()??;
+        before.check().and(after.check()).ok()?;
         self.files.views.borrow_mut().own_command_changed(session.id(), &change.path, &before, &after);
         Some(())
     }

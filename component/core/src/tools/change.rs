@@ -66,7 +66,7 @@ impl Tool for ApplyFileChange {
             ),
             (Operation::Restore, _) => {
                 let whose = self.change.map_or(Whose::Session(&call.session), Whose::Change);
-                let restored = turn.restore(Restore { whose, force: false }).await?;
+                let restored = turn.restore(Restore { whose, force: false, named: true }).await?;
                 (
                     format!("Restored the work of change {} in {path}", restored.source.change.id),
                     restored.change,
