@@ -25,11 +25,17 @@ const KEPT_MAX: usize = 32;
 
 /// Those that have pages left, newest first, each under a name that no other start of the writer gives.
 #[derive(Default)]
-pub struct Snapshots(Mutex<(u64, VecDeque<(String, Arc<Snapshot>)>)>);
+pub struct Snapshots(Mutex<Kept>);
+
+#[derive(Default)]
+struct Kept {
+    count: u64,
+    kept: VecDeque<(String, Arc<Snapshot>)>,
+}
 
 impl Snapshots {
     fn keep(&self, epoch: u64, snapshot: Arc<Snapshot>) -> String {
-        let (count, kept) = &mut *self.0.lock();
+        let Kept { count, kept } = &mut *self.0.lock();
         *count += 1;
         let name = format!("{epoch}-{count}");
         kept.push_front((name.clone(), snapshot));
@@ -38,7 +44,7 @@ impl Snapshots {
     }
 
     fn find(&self, name: &str) -> Option<Arc<Snapshot>> {
-        self.0.lock().1.iter().find(|(kept, _)| kept == name).map(|(_, snapshot)| snapshot.clone())
+        self.0.lock().kept.iter().find(|(kept, _)| kept == name).map(|(_, snapshot)| snapshot.clone())
     }
 }
 

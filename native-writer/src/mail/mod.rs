@@ -1,5 +1,6 @@
 //! Mail: one durable queue for each recipient, and the grants that let messages into it.
 
+mod accept;
 mod admission;
 mod grants;
 mod message;

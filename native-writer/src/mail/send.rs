@@ -2,34 +2,24 @@
 
 use std::sync::Arc;
 
-use rusqlite::params;
-use shoal_wire::history::EventKind;
 use shoal_wire::limits::{ID_BYTES_MAX, LABEL_BYTES_MAX};
 use shoal_wire::mail::{
-    COMMAND_LINE, EVERYONE, Envelope, Fate, FindSend, Handling, LOCAL, MailWaiting, Origin,
-    RELATED_PATHS_MAX, Record, Related, Send, SendAs, Sender, Sent,
+    COMMAND_LINE, Fate, FindSend, LOCAL, MailWaiting, Origin, RELATED_PATHS_MAX, Record, Send, SendAs,
+    Sender, Sent,
 };
-use shoal_wire::peers::Mode;
-use shoal_wire::sessions::{SessionInfo, SessionState, Workspace};
+use shoal_wire::sessions::Workspace;
 use shoal_wire::{Code, Hash, Refusal};
 
-use super::grants;
-use super::message::{Message, command_line};
-use crate::config::CommunicationPolicy;
+use super::accept::Accepted;
+use super::message::Message;
 use crate::connection::Connection;
-use crate::peers::{self, Mailbox, Wake, Waking};
+use crate::peers::Wake;
 use crate::refusal::{Result, check_id, refuse};
 use crate::router::{Request, Router};
 use crate::sessions::{self, Session};
 use crate::store::{self, Db, Json};
 use crate::writer::Writer;
-use crate::{clock, failpoints, history, identity};
-
-/// Bounds a queue of tiny messages, as `mailbox_limit_bytes` does one of large ones.
-const WAITING_MAX: u64 = 100_000;
-
-/// How much of a body its event shows.
-const PREVIEW_BYTES: usize = 160;
+use crate::{failpoints, history, identity};
 
 /// A key may be made of several ids.
 const KEY_BYTES_MAX: usize = 4 * ID_BYTES_MAX;
@@ -40,26 +30,12 @@ pub fn register(router: &mut Router) {
 }
 
 /// A send, with its sender established.
-struct Sending {
-    request: Send,
-    from: Sender,
-    session: Option<Arc<Session>>,
+pub struct Sending {
+    pub request: Send,
+    pub from: Sender,
+    pub session: Option<Arc<Session>>,
     /// A transport has none.
-    workspace: Option<Workspace>,
-}
-
-/// Where one message goes.
-struct Addressee {
-    address: String,
-    project: String,
-    /// The command line has none.
-    info: Option<SessionInfo>,
-}
-
-struct Accepted {
-    address: String,
-    record: Record,
-    waking: Waking,
+    pub workspace: Option<Workspace>,
 }
 
 enum Outcome {
@@ -153,7 +129,7 @@ impl Sending {
         Ok(Self { request, from, session, workspace })
     }
 
-    fn project(&self) -> Option<&str> {
+    pub fn project(&self) -> Option<&str> {
         self.workspace.as_ref().map(|workspace| workspace.project_id.as_str())
     }
 
@@ -211,133 +187,5 @@ impl Sending {
             return Ok(());
         }
         Err(Refusal::new(Code::SessionNotFound, "in_reply_to names no message that you sent or got").into())
-    }
-
-    fn is_broadcast(&self) -> bool {
-        self.workspace.is_some()
-            && self.request.to.reference == EVERYONE
-            && self.request.to.mode == Mode::Auto
-    }
-
-    fn addressees(&self, db: &Db, writer: &Writer) -> store::Result<Vec<Addressee>> {
-        let to = &self.request.to;
-        let found = match self.project() {
-            Some(project) if to.reference == COMMAND_LINE && to.mode != Mode::Name => {
-                return Ok(vec![Addressee {
-                    address: command_line(project),
-                    project: project.into(),
-                    info: None,
-                }]);
-            }
-            Some(project) if self.is_broadcast() => {
-                let mut live = peers::live_conversations(db, writer, project)?;
-                live.retain(|peer| self.session.as_ref().is_none_or(|session| session.id != peer.id));
-                live
-            }
-            project => vec![peers::find(db, writer, project, to)?],
-        };
-        if found.is_empty() {
-            return Err(
-                Refusal::new(Code::SessionNotFound, "no other session is live in this project").into()
-            );
-        }
-        let addressee = |info: SessionInfo| Addressee {
-            address: info.id.clone(),
-            project: info.workspace.project_id.clone(),
-            info: Some(info),
-        };
-        Ok(found.into_iter().map(addressee).collect())
-    }
-
-    /// The grant that the message needs, if it needs one.
-    fn permit(&self, db: &Db, writer: &Writer, to: &Addressee) -> store::Result<Option<u64>> {
-        let (Some(project), Some(_)) = (self.project(), &to.info) else { return Ok(None) };
-        let crosses = project != to.project;
-        let explicit = writer.config.communication_policy == CommunicationPolicy::ExplicitOnly;
-        if !(crosses || explicit && self.session.is_some()) {
-            return Ok(None);
-        }
-        let ends = [(self.from.name.as_str(), project), (&to.address, &to.project)];
-        match grants::spend(db, ends, &self.request.key)? {
-            Some(grant) => Ok(Some(grant)),
-            None if crosses => refuse(
-                Code::CrossProjectDenied,
-                "that session is in another project; only the person can allow this, with `shoal grant`",
-            )?,
-            None => refuse(
-                Code::PermissionRequired,
-                "mail here needs the person's leave, which they give with `shoal grant`; no message can give it",
-            )?,
-        }
-    }
-
-    fn accept(&self, db: &Db, writer: &Writer, to: Addressee) -> store::Result<Accepted> {
-        let Send { text, in_reply_to, related_paths, from, .. } = &self.request;
-        let grant = self.permit(db, writer, &to)?;
-        let mailbox = Mailbox::load(db, &to.address)?;
-        self.check_addressee(writer, &to, &mailbox)?;
-        let sender = self.session.as_ref().map(|session| session.id.clone());
-        let access = sender.as_ref().map(|id| Mailbox::load(db, id).map(|it| it.access)).transpose()?;
-        let asked = self.request.wake && !self.is_broadcast();
-        let waking = Waking::decide(db, writer, to.info.as_ref(), &mailbox, access, asked)?;
-
-        let related = self.workspace.as_ref().filter(|_| !related_paths.is_empty());
-        let envelope = Envelope {
-            from: self.from.clone(),
-            to: to.info.map_or_else(|| COMMAND_LINE.into(), |info| info.id),
-            external_id: if let SendAs::Transport { id, .. } = from { id.clone() } else { None },
-            in_reply_to: in_reply_to.clone(),
-            related: related.map(|it| Related { root: it.root.clone(), paths: related_paths.clone() }),
-        };
-        let (at, sender_project) = (clock::unix_ms(), self.project().map(String::from));
-        let seq = db.insert(
-            "INSERT INTO messages (at, sender, sender_project, recipient, project, wake, grant_id, bytes, envelope, body)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![at, sender, sender_project, to.address, to.project, waking.wake as u8, grant, text.len(), Json(&envelope), text],
-        )?;
-        let message = Message {
-            id: db
-                .first("SELECT id FROM messages WHERE seq = ?", [seq], |row| row.get(0))?
-                .unwrap_or_default(),
-            seq,
-            at,
-            sender,
-            sender_project,
-            recipient: to.address,
-            project: to.project,
-            open: true,
-            offered: false,
-            bytes: text.len(),
-            admitted: 0,
-            ended: None,
-            grant,
-            handling: Handling::Pending,
-            resolution: None,
-            envelope,
-        };
-        let event = EventKind::Mailed {
-            message: message.id.clone(),
-            from: self.from.clone(),
-            to: message.envelope.to.clone(),
-            bytes: text.len(),
-            preview: text[..text.floor_char_boundary(PREVIEW_BYTES)].into(),
-        };
-        message.tell(db, &event)?;
-        Ok(Accepted { record: message.with_text(0, text.clone()), address: message.recipient, waking })
-    }
-
-    fn check_addressee(&self, writer: &Writer, to: &Addressee, mailbox: &Mailbox) -> Result<()> {
-        if self.session.as_ref().is_some_and(|session| session.id == to.address) {
-            return refuse(Code::InvalidArgument, "that session is you");
-        }
-        if to.info.as_ref().is_some_and(|info| info.state == SessionState::Archived) {
-            let cause = format!("session {:?} is archived and cannot receive messages", to.address);
-            return refuse(Code::SessionNotFound, cause);
-        }
-        let bytes = mailbox.waiting_bytes + self.request.text.len() as u64;
-        if bytes > writer.config.mailbox_limit_bytes || mailbox.waiting >= WAITING_MAX {
-            return refuse(Code::MailboxFull, "the recipient has too much unread mail; nothing was sent");
-        }
-        Ok(())
     }
 }

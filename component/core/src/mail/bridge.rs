@@ -164,7 +164,8 @@ impl Client {
 
     pub fn introduce(&self, session: String, directory: String, title: Option<String>) -> Ticket {
         self.start(async move |client, _| {
-            Ok(client.call(&Introduce { session, directory, title, home: client.home() }).await?.reply)
+            client.call(&Introduce { session, directory, title, home: client.home() }).await?;
+            Ok(())
         })
     }
 
