@@ -1,15 +1,8 @@
 // Delegation in the sdk profile, across two hosts, and across the death of a host or of the writer.
 import assert from 'node:assert/strict';
 import { eventually, succeeded, test } from './rig/index.ts';
-import { Delegator, approval, escalate, message, person } from './rig/mcp.ts';
+import { Delegator, approval, escalate, message, person, taker } from './rig/mcp.ts';
 import { trappable } from './rig/traps.ts';
-
-/** Starts a host, and waits until it takes tasks. */
-async function taker(world, options) {
-  const host = await world.host(options);
-  await eventually('the host takes tasks', async () => (await world.shoal(['client', 'catalog'])).code === 0);
-  return host;
-}
 
 /** A client with a directory of its own, so that its tasks wait for no other's. */
 const alone = (world, ...options) => Delegator.add(world, world.project(), ...options);
@@ -128,6 +121,39 @@ test('a host killed before, during or after dispatch runs no task twice and lend
   assert.equal((await lost.get(behind)).status, 'cancelled');
 });
 
+test('a reply whose host dies is on record and not resent, and the next host holds up no queue', async (world) => {
+  const first = await taker(world, { profile: 'web' });
+  const client = await alone(world, '--relay-approvals');
+  const idle = await client.running(first);
+  await idle.session.endTurn();
+  await client.wait(idle.task);
+  const { task, session } = await client.running(first);
+  const queued = await client.start({ sessionId: idle.task.sessionId });
+  await first.run((ctx, id) => {
+    const content = [{ type: 'text', text: 'Left unread.' }];
+    ctx
+      .get('agents')
+      .get(id)
+      .send({ id: 'typed', role: 'user', content, source: { kind: 'user' } }, 'next-turn', false);
+  }, queued.sessionId);
+  void escalate(session, 'echo approved');
+  await client.reaches(task, 'waiting_approval');
+  await Promise.all([flush(first, task), flush(first, queued)]);
+
+  const reply = approval(task, (await client.prompts(task))[0]);
+  process.kill(first.process.pid, 'SIGSTOP');
+  const replying = client.refused('INTERACTION_SUBMISSION_FAILED', 'dsh_respond_interaction', reply);
+  const isRecorded = async () => (await person(world, 'task', 'log')).at(-1).action === 'prompt-answered';
+  await eventually('the reply is on record, though no host has read it', isRecorded);
+  await first.kill();
+  await replying;
+
+  const second = await taker(world, { profile: 'web' });
+  await client.refused('INTERACTION_ALREADY_SUBMITTED', 'dsh_respond_interaction', reply);
+  assert.match((await client.reaches(queued, 'failed')).error, /^SESSION_BUSY: .*pending input/);
+  assert.doesNotMatch(JSON.stringify(await second.adopt(task.sessionId).log()), /allowed-once/);
+});
+
 test('in the sdk profile a task runs, relays an approval, and stays in one of two hosts', async (world) => {
   const first = await taker(world, { profile: 'sdk', ...trappable(world) });
   const client = await alone(world, '--relay-approvals');
@@ -191,9 +217,33 @@ test('a host that has a weakened preset, lacks an interface or is closing is sen
   await setApproval('never');
   await failsUnsent(/^failed HOST_INCOMPATIBLE: .*weakened/);
   await setApproval('ask');
+
+  // Without this method the host can never say that a session is at rest.
+  const swapWaiting = () =>
+    host.run((ctx) => {
+      const subagents = Object.getPrototypeOf(ctx.get('subagents'));
+      [subagents.waitForChildren, globalThis.setAside] = [globalThis.setAside, subagents.waitForChildren];
+    });
+  const { task: stuck } = await client.running(host);
+  await swapWaiting();
+  await person(world, 'task', 'stop', stuck.sessionId);
+  await client.reaches(stuck, 'unknown');
+  await person(world, 'task', 'stop', stuck.sessionId, '--force');
+  assert.equal((await client.get(stuck)).status, 'cancelled');
+  await failsUnsent(/^failed HOST_INCOMPATIBLE: .*waitForChildren/);
+  await swapWaiting();
+
   await host.run((ctx) => void (ctx.get('sessionController').agents.selectForNextRequest = undefined));
   await failsUnsent(/^failed HOST_INCOMPATIBLE: .*model/);
   assert.deepEqual(await defaultModel(), before);
+
+  await host.run(async (ctx) => {
+    const presets = ctx.get('agentPresets');
+    const listed = await presets.list();
+    presets.list = async () => listed.map((preset) => ({ ...preset, broken: 'It does not load.' }));
+  });
+  assert.deepEqual((await client.ok('dsh_catalog')).presets, []);
+  await client.refused('INVALID_PRESET', 'dsh_start_task', await client.request());
 
   await host.run(async (ctx) => {
     const isController = (row) => row.options.name === '@deepseek-ai/dsh-api-session-controller';

@@ -4,9 +4,9 @@ import { existsSync, readFileSync, readdirSync, rmSync, statSync, symlinkSync } 
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { eventually, shared, succeeded, test } from './rig/index.ts';
-import { Delegator, MODEL, SELECTION, approval, escalate, message, person } from './rig/mcp.ts';
+import { Delegator, MODEL, SELECTION, approval, escalate, message, person, taker } from './rig/mcp.ts';
 
-const webHost = shared((world) => world.host({ profile: 'web' }));
+const webHost = shared((world) => taker(world, { profile: 'web' }));
 
 async function setUp(...options) {
   const host = await webHost();
@@ -34,21 +34,21 @@ const isMade = (host, { sessionId }) => host.run((ctx, id) => Boolean(ctx.get('a
 test('a client sees ten tools, its own identity and only what it was granted', async () => {
   const { host, world, project, client } = await setUp('--label', 'My editor');
   const { tools } = await client.mcp.listTools();
-  const hint = ({ annotations: hints }) =>
-    !hints ? '' : hints.readOnlyHint ? ' reads' : hints.destructiveHint && ' destroys';
+  const reads = { readOnlyHint: true, destructiveHint: false, openWorldHint: false };
+  const destroys = { destructiveHint: true };
   assert.deepEqual(
-    tools.map((tool) => tool.name + hint(tool)),
+    tools.map(({ name, annotations }) => [name, annotations]),
     [
-      'dsh_health reads',
-      'dsh_catalog reads',
-      'dsh_start_task',
-      'dsh_get_task reads',
-      'dsh_wait_task reads',
-      'dsh_list_sessions reads',
-      'dsh_send_message',
-      'dsh_cancel_task destroys',
-      'dsh_list_interactions reads',
-      'dsh_respond_interaction destroys',
+      ['dsh_health', reads],
+      ['dsh_catalog', reads],
+      ['dsh_start_task', undefined],
+      ['dsh_get_task', reads],
+      ['dsh_wait_task', reads],
+      ['dsh_list_sessions', reads],
+      ['dsh_send_message', undefined],
+      ['dsh_cancel_task', destroys],
+      ['dsh_list_interactions', reads],
+      ['dsh_respond_interaction', destroys],
     ],
   );
   const health = await client.ok('dsh_health');

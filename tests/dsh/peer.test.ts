@@ -1,9 +1,9 @@
 // Outside agents that join a checkout through `shoal mcp --peer`.
 import assert from 'node:assert/strict';
 import { existsSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { eventually, numberedLines, refused, shared, succeeded, test } from './rig/index.ts';
-import { Agent, Delegator } from './rig/mcp.ts';
+import { Agent, Delegator, taker } from './rig/mcp.ts';
 
 class Peer extends Agent {
   static join(world, project, name) {
@@ -25,7 +25,7 @@ const edit = (path, oldText, newText) => ({ file_path: path, old_string: oldText
 const sessionNamed = async (world, project, title) =>
   (await world.status(project)).sessions.find((session) => session.title === title);
 
-const webHost = shared((world) => world.host({ profile: 'web' }));
+const webHost = shared((world) => taker(world, { profile: 'web' }));
 
 async function besideDsh(files) {
   const host = await webHost();
@@ -132,6 +132,13 @@ test('a peer reads in windows, and reaches nothing outside its checkout', async 
     [outside.read('other.txt'), existsSync(join(outside.root, 'new.txt'))],
     ['elsewhere\n', false],
   );
+});
+
+test('a peer does not take the home directory, or one above it, for a checkout', async (world) => {
+  for (const cwd of [world.userHome, dirname(world.userHome)]) {
+    const { code, stderr } = await world.shoal(['mcp', '--peer'], { cwd });
+    assert.match(`${code} ${stderr}`, /^1 .*PATH_NOT_ALLOWED: .*home directory/);
+  }
 });
 
 test('peers work together with no dsh, and one that returns under its name gets its mail', async (world) => {

@@ -98,8 +98,8 @@ impl mcp::Guest for Component {
         client().delegate(token, tool, arguments)
     }
 
-    fn confine(directory: String) -> Ticket {
-        client().confine(directory)
+    fn confine(directory: String, home: Option<String>) -> Ticket {
+        client().confine(directory, home)
     }
 
     fn seat(directory: String, name: Option<String>, number: u32) -> Result<SessionInfo, Failure> {

@@ -87,7 +87,7 @@ pub enum TaskAction {
     /// Cancel a session's queued and running work
     Stop {
         session: String,
-        /// Free the workspace even if no dsh is left to confirm that the task has ended
+        /// Free the workspace if no dsh is left, or an earlier stop left the task unknown
         #[arg(long)]
         force: bool,
     },

@@ -66,7 +66,10 @@ async fn intervene(Request { writer, body, .. }: Request<Intervene>) -> Result<(
             (Intervention::Takeover, Some(task)) if task.from_seq.is_none() => {
                 task.stop(db, "the person took the session over before it was sent")?;
             }
-            (Intervention::Abandon, Some(task)) if host.is_none() => {
+            (Intervention::Abandon, Some(task))
+                if host.is_none()
+                    || (task.stopping && task.shown_status(db, roster, &session)? == Status::Unknown) =>
+            {
                 task.finish(db, Status::Cancelled, Some("the person gave it up; no host confirmed its end"))?;
             }
             (Intervention::Stop | Intervention::Abandon, Some(task)) => {

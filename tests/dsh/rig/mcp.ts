@@ -21,6 +21,13 @@ export async function person(world, ...words) {
   return JSON.parse(stdout);
 }
 
+/** Starts a host, and waits until it takes tasks. */
+export async function taker(world, options) {
+  const host = await world.host(options);
+  await eventually('the host takes tasks', async () => (await world.shoal(['client', 'catalog'])).code === 0);
+  return host;
+}
+
 /** One MCP connection. It ends with its world. */
 export class Agent {
   constructor(world) {

@@ -160,8 +160,13 @@ impl Client {
         let Assignment { session_id: session, fresh, .. } = run.current()?;
         loop {
             let mut resting = pin!(self.await_rest(&session));
-            while let Either::Left(_) = select(run.stirred.next(), &mut resting).await {
+            loop {
+                let stirred = run.stirred.next();
                 run.current()?;
+                if let Either::Right((rested, _)) = select(stirred, &mut resting).await {
+                    rested?;
+                    break;
+                }
             }
             let sight = self.look(&session, None).await?;
             if sight.running {
@@ -200,7 +205,8 @@ impl Client {
 fn failure_report(run: &Run, task: &Assignment, refusal: &Refusal) -> Option<ReportTask> {
     let status = match refusal.code {
         Code::BrokerClosed | Code::RunDenied => return None,
-        Code::SessionBusy if task.standing_in => return None,
+        // The host that sent it may still be running it.
+        Code::SessionBusy if task.standing_in && run.dispatched.get() => return None,
         Code::SessionNotFound if task.stopping => Status::Cancelled,
         _ if run.dispatched.get() => Status::Unknown,
         Code::ResourceDenied | Code::UserControl => Status::Cancelled,

@@ -42,9 +42,18 @@ impl Client {
         Listing { instructions: format!("{INSTRUCTIONS} {PROMPT_SECTION}"), tools: tools.collect() }
     }
 
-    pub fn confine(&self, directory: String) -> Ticket {
+    pub fn confine(&self, directory: String, home: Option<String>) -> Ticket {
         self.start(async |client, _| {
             let root = client.call(&DescribeProject { directory }).await?.reply.workspace.root;
+            // An MCP client with no project open may start its servers in the home directory, or in `/`.
+            if home.is_some_and(|home| Path::new(&home).starts_with(&root)) {
+                let cause = format!(
+                    "a peer started here could read and change all of \"{}\", which holds your home directory; \
+                     start it in a project that is a checkout of its own",
+                    quote::inline(&root)
+                );
+                return Err(Refusal::new(Code::PathNotAllowed, cause));
+            }
             Ok(client.peer.root.get_or_init(|| root).clone())
         })
     }

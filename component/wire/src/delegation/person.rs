@@ -91,7 +91,8 @@ pub enum Intervention {
     Takeover,
     Release,
     Stop,
-    /// A stop that, if no host can confirm the end of the task, takes the person's word for it.
+    /// A stop that takes the person's word for the end of the task, if it has no host, or is still unknown
+    /// after an earlier stop.
     Abandon,
 }
 

@@ -39,7 +39,9 @@ impl Peer {
     pub fn join(driver: &mut Driver, name: Option<&str>) -> Result<Self> {
         let directory = crate::invocation(Default::default())?.directory;
         driver.locate_reserved()?;
-        let confined = driver.api.shoal_client_mcp().call_confine(&mut driver.store, &directory)?;
+        let home = std::env::home_dir().and_then(|home| real_path(&home));
+        let home = home.as_deref().and_then(Path::to_str);
+        let confined = driver.api.shoal_client_mcp().call_confine(&mut driver.store, &directory, home)?;
         driver.text(confined)?;
         let mut number = 0;
         let (info, seat) = loop {

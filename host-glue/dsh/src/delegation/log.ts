@@ -4,7 +4,7 @@ import type { Message, Session } from '../host.ts';
 
 type Event =
   | { type: 'turn/start' }
-  | { type: 'user/message'; data: Message; surfaceOp?: unknown }
+  | { type: 'user/message'; data: Message }
   | { type: 'assistant/message'; data: { message: { content: { type: string; text: string }[] } } }
   | { type: 'turn/end'; data: { reason: { kind: string; reason?: { kind: string }; error?: Error } } }
   | { type: 'tool/call'; data: { callId: string } };
