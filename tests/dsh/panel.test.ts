@@ -5,7 +5,7 @@ import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import { Tab, gone, launchBrowser, press, retitle, sees, webHost } from './rig/browser.ts';
 import { eventually, numberedLines, refused, shared, succeeded } from './rig/index.ts';
-import { Delegator, MODEL, message, person } from './rig/mcp.ts';
+import { Agent, Delegator, MODEL, message, person } from './rig/mcp.ts';
 
 const FILE = 'list.txt';
 const LINES = numberedLines(30);
@@ -151,6 +151,44 @@ panelTest('restore and undo show their effect first, and do only what they showe
   await press(tab.section('Needs attention').getByRole('listitem').filter({ hasText: 'Bob' }), 'Dismiss');
   await gone(tab.section('Needs attention').getByText('Bob'));
   assert.equal(project.read(FILE), LINES);
+});
+
+panelTest('a preview says what overlaps, and a long diff or history is cut short', async (rig) => {
+  const { world, panel, dialog, project, session } = rig;
+  const a = await session('Ann');
+  const peer = await new Agent(world).overStdio(['mcp', '--peer', '--name', 'Pat'], {
+    cwd: project.root,
+    env: { SHOAL_HOME: world.stateDir },
+  });
+  succeeded(await a.edit(FILE, 'line 2;', 'by Ann;'));
+  await peer.call('read', { file_path: FILE });
+  succeeded(await peer.call('edit', { file_path: FILE, old_string: 'by Ann;', new_string: 'by Pat;' }));
+  await sees(lane(panel, 'Pat'), 'Outside agent');
+
+  await lane(panel, 'Ann').click();
+  await press(dialog, 'Undo its changes');
+  await sees(dialog, 'That part stays.');
+  assert.ok(await dialog.getByRole('button', { name: 'Undo its changes' }).isDisabled());
+  await press(dialog, 'Cancel');
+  await mark(panel, 'edited').first().click();
+  await press(dialog, 'Apply again');
+  await sees(dialog, 'will be replaced');
+  assert.deepEqual(await changedLines(dialog), ['-by Pat;', '+by Ann;']);
+  await press(dialog, 'Apply again');
+  await mark(panel, 'restored').click();
+  assert.equal(project.read(FILE), LINES.replace('line 2;', 'by Ann;'));
+  await press(dialog, 'Undo its changes');
+  await press(dialog, 'Undo its changes');
+  await mark(panel, 'undone').waitFor();
+  assert.equal(project.read(FILE), LINES.replace('line 2;', 'by Pat;'));
+
+  succeeded(await a.call('claim_files', { paths: Array.from({ length: 100 }, (_, index) => `f${index}`) }));
+  succeeded(await a.write('long.txt', numberedLines(3000)));
+  await mark(panel, 'created').click();
+  await sees(dialog, '1001 more lines are not shown');
+  await press(dialog, 'Close');
+  await sees(panel, '50 more are not shown');
+  assert.equal(await panel.locator('.shoal-mark').count(), 100);
 });
 
 panelTest('a held file shows its evidence in the panel, and is writable only once settled', async (rig) => {
