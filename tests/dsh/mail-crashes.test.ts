@@ -199,6 +199,8 @@ test('a stored session is resumed once for its mail, with its model, and let go 
   const a = await host.session();
   await host.run((ctx) => {
     globalThis.resumed = [];
+    globalThis.heard = [];
+    ctx.get('dshBridge').subscribe(({ text }) => globalThis.heard.push(text));
     ctx.on('agent/created', ({ agent }) => void globalThis.resumed.push(agent.options.model));
   });
   const b = host.adopt(id);
@@ -210,8 +212,31 @@ test('a stored session is resumed once for its mail, with its model, and let go 
   assert.deepEqual(await host.run(() => globalThis.resumed), ['deepseek-flash']);
   await b.endTurn();
   await inState(world, project, b, 'offline');
+  assert.deepEqual(await host.run(() => globalThis.heard.sort()), ['one', 'three', 'two']);
 
   rmSync(join(world.home.path, 'sessions'), { recursive: true });
   assert.match(await shoal('send', id, 'four'), /stays asleep: it could not be resumed: "/);
   assert.equal((await inState(world, project, b, 'offline')).waiting_mail, 1);
+});
+
+test('a writer that is slow to answer still wakes an idle session, and one whose turn gave up on it', async (world) => {
+  const project = world.project();
+  const shoal = commandLine(world, project);
+  const host = await world.host({ cwd: project.root });
+  const [idle, ending] = [await host.session(), await host.session()];
+  const hold = (_, send) => void (globalThis.held ??= []).push(send);
+  await idle.endTurn();
+  await inState(world, project, idle, 'idle');
+
+  await onNextCall(host, 'peers.rouse', hold);
+  await shoal('send', idle.id, 'Late');
+  await eventually('its call is held', () => host.run(() => globalThis.held?.length === 1));
+  await onNextCall(host, 'peers.rouse', hold);
+  await shoal('send', ending.id, 'Late');
+  await ending.endTurn();
+  await inState(world, project, ending, 'idle');
+
+  await host.run(() => globalThis.held.forEach((send) => send()));
+  for (const session of [idle, ending])
+    assert.deepEqual(bodies((await session.nextRequest()).newText), ['Late']);
 });

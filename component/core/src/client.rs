@@ -20,7 +20,7 @@ use crate::runtime::{Answer, CallError, Cancel, Clock, Effects, Link, Pushed, Ta
 use crate::sessions::Sessions;
 use crate::settings::INJECTION_BUDGET_DEFAULT;
 
-const BRIEF_MS: u64 = 5_000;
+pub(crate) const BRIEF_MS: u64 = 5_000;
 
 /// A cheap handle. Each module adds the methods of its own interface.
 #[derive(Clone)]

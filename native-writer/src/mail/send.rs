@@ -56,12 +56,16 @@ async fn send(Request { writer, connection, body, .. }: Request<Send>) -> Result
     for Accepted { address, record, waking } in accepted {
         let mut sent = first_result(&record);
         failpoints::pass("mail.accepted");
-        if let Some(recipient) = writer.sessions.get(&address) {
-            let wakes = waking.wake != Wake::None;
-            recipient.connection.push(&MailWaiting { session: address.clone(), wakes, record: Some(record) });
-        }
+        let wakes = waking.wake != Wake::None;
+        let news = MailWaiting { session: address.clone(), wakes, record: Some(record) };
+        let notify = || writer.sessions.get(&address).map(|recipient| recipient.connection.push(&news));
+        let was_live = notify().is_some();
         failpoints::pass("mail.notified");
         sent.fate = waking.carry_out(writer, &address).await;
+        if !was_live {
+            // The plugins of the host that resumed it have yet to hear of this message.
+            notify();
+        }
         results.push(sent);
     }
     Ok(results)

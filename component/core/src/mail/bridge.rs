@@ -25,6 +25,8 @@ pub struct Kept {
     /// Shoal's id. The record has the transport's, if there is one.
     pub message: String,
     pub record: MailRecord,
+    /// Plugins have been told of it.
+    pub published: bool,
 }
 
 impl From<Record> for Kept {
@@ -37,7 +39,7 @@ impl From<Record> for Kept {
             created_at: at_unix_ms,
             transport: envelope.from.transport,
         };
-        Self { message: id, record }
+        Self { message: id, record, published: false }
     }
 }
 
@@ -56,10 +58,17 @@ pub struct Records {
 }
 
 impl Records {
-    /// False if it was there already.
+    /// False if it had been published already. A resumed session's mail is loaded before its send returns.
     fn keep(&self, new: Kept) -> bool {
         let mut kept = self.kept.borrow_mut();
-        let Err(at) = kept.binary_search_by(|old| old.order().cmp(&new.order())) else { return false };
+        let at = match kept.binary_search_by(|old| old.order().cmp(&new.order())) {
+            Ok(at) if kept[at].published => return false,
+            Ok(at) => {
+                kept[at].published = new.published;
+                return true;
+            }
+            Err(at) => at,
+        };
         self.bytes.update(|bytes| bytes + new.record.text.len());
         kept.insert(at, new);
         while (kept.len() > KEPT_MAX || self.bytes.get() > KEPT_BYTES_MAX)
@@ -75,7 +84,7 @@ impl Client {
     /// Tells plugins of a message once, though its sender and its recipient may both be here.
     pub(super) fn publish(&self, kept: Kept) {
         let record = kept.record.clone();
-        if self.mail.host.borrow().is_some() && self.mail.records.keep(kept) {
+        if self.mail.host.borrow().is_some() && self.mail.records.keep(Kept { published: true, ..kept }) {
             self.order(Order::Publish(record));
         }
     }

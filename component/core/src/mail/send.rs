@@ -92,7 +92,7 @@ impl Client {
                 created_at: *at_unix_ms,
                 transport: transport.into(),
             };
-            self.publish(Kept { message: message.clone(), record });
+            self.publish(Kept { message: message.clone(), record, published: false });
         }
     }
 

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use futures::channel::oneshot;
 use shoal_wire::claims::Blocked;
 use shoal_wire::peers::{self as wire, PersonAct, Resumed, Rouse, Roused, Serve, Standing};
 
@@ -10,6 +11,7 @@ use super::Briefing;
 use crate::api::mail::{Access, Host, News, Order};
 use crate::api::runtime::Ticket;
 use crate::api::sessions::SessionKind;
+use crate::client::BRIEF_MS;
 use crate::sessions::Session;
 use crate::{Client, quote};
 
@@ -92,26 +94,39 @@ impl Client {
         }
     }
 
-    /// A writer that is slow or gone wakes nobody.
+    /// The writer says yes only once, so a yes that comes after its turn has stopped waiting starts another.
     async fn rouse(&self, session: &Rc<Session>, from_wait: bool) -> Roused {
-        let session = session.clone();
-        let ask = async move |client: Self| {
-            let settled = client.settle_receipts(&session, false).await.ok()?;
-            let queue = session.inbox.queue();
-            if !settled || !(queue.wakes || from_wait && queue.waiting) {
-                return None;
+        let (session, (done, verdict)) = (session.clone(), oneshot::channel());
+        self.spawn(async move |client| {
+            let roused = client.ask_to_rouse(&session, from_wait).await.unwrap_or(Roused::No);
+            if done.send(roused) == Err(Roused::Yes) && !from_wait {
+                client.ring(&session);
             }
-            session.inbox.forget_wakes();
-            let rouse = Rouse { session: session.id().into(), from_wait };
-            client.link.exchange(&rouse, &[]).await.ok().map(|answer| answer.reply)
-        };
-        self.briefly(ask).await.flatten().unwrap_or(Roused::No)
+        });
+        verdict.await.unwrap_or(Roused::No)
+    }
+
+    async fn ask_to_rouse(&self, session: &Session, from_wait: bool) -> Option<Roused> {
+        let settled = self.settle_receipts(session, false).await.ok()?;
+        let queue = session.inbox.queue();
+        if !settled || !(queue.wakes || from_wait && queue.waiting) {
+            return None;
+        }
+        session.inbox.forget_wakes();
+        let rouse = Rouse { session: session.id().into(), from_wait };
+        self.link.exchange(&rouse, &[]).await.ok().map(|answer| answer.reply)
     }
 
     pub fn prolongs(&self, session: String) -> Ticket {
         self.start(async move |client, _| {
-            Ok(client.rouse(&client.sessions.get(&session)?, false).await == Roused::Yes)
+            let session = client.sessions.get(&session)?;
+            Ok(client.clock.within(BRIEF_MS, client.rouse(&session, false)).await == Some(Roused::Yes))
         })
+    }
+
+    fn ring(&self, session: &Session) {
+        session.waker.rung.set(true);
+        self.order(Order::Ring(session.id().into()));
     }
 
     fn is_at_rest(&self, session: &Session) -> bool {
@@ -125,8 +140,7 @@ impl Client {
             && self.rouse(session, false).await == Roused::Yes
             && !session.is_running()
         {
-            session.waker.rung.set(true);
-            self.order(Order::Ring(session.id().into()));
+            self.ring(session);
         }
     }
 
