@@ -35,7 +35,7 @@ impl StateDir {
 
     /// `None`: another process is the writer.
     pub fn elect(&self) -> Result<Option<Election>, String> {
-        let path = self.real_path.join("writer.lock");
+        let path = self.real_path.join(shoal_wire::handshake::LOCK_NAME);
         let cannot_lock = |error| format!("cannot lock {}: {error}", path.display());
         let lock = os::open_lock_file(&path).map_err(cannot_lock)?;
         match lock.try_lock() {

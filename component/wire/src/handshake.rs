@@ -10,6 +10,9 @@ pub const PROTOCOL: u32 = 1;
 /// The socket's name in the state directory.
 pub const SOCKET_NAME: &str = "writer.sock";
 
+/// The file whose lock elects the writer.
+pub const LOCK_NAME: &str = "writer.lock";
+
 /// What `shoal-writer start` prints, as one line of JSON, once a writer listens or cannot.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +31,8 @@ pub struct Hello {
 }
 call!(Hello, "hello", Challenge);
 
-/// The client must create an empty file of this name in the state directory. Only one who can write there can.
+/// The client must make a file of this name in the state directory. Only one who can write there can.
+/// A hard link to [`LOCK_NAME`] is the quickest way, since it needs no inode.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Challenge {
     pub proof_name: String,

@@ -48,14 +48,15 @@ fn run(command: Command) -> Result<()> {
     if let Command::Mcp(options) = command {
         return mcp::serve(options);
     }
-    let mut driver = Driver::new()?;
+    // The process is about to exit, which frees it all sooner.
+    let driver = Box::leak(Box::new(Driver::new()?));
     let (commands, store) = (driver.api.shoal_client_commands(), &mut driver.store);
     let here = || invocation(Listing::default());
     let ticket = match command {
         Command::Status(listing) => commands.call_status(store, &invocation(listing)?),
-        Command::Mail(command) => return mail::run(&mut driver, command),
+        Command::Mail(command) => return mail::run(driver, command),
         Command::Log { path, session, limit, follow: true, listing } => {
-            return mail::follow_log(&mut driver, &invocation(listing)?, &LogQuery { path, session, limit });
+            return mail::follow_log(driver, &invocation(listing)?, &LogQuery { path, session, limit });
         }
         Command::Log { path, session, limit, follow: false, listing } => {
             commands.call_log(store, &invocation(listing)?, &LogQuery { path, session, limit })
@@ -75,11 +76,11 @@ fn run(command: Command) -> Result<()> {
                 &invocation(listing)?,
                 &RestoreRequest { path, change, force },
             )?;
-            return print_repair(&mut driver, ticket);
+            return print_repair(driver, ticket);
         }
         Command::Undo { session, listing } => {
             let ticket = commands.call_undo(store, &invocation(listing)?, &session)?;
-            return print_repair(&mut driver, ticket);
+            return print_repair(driver, ticket);
         }
         Command::Release(holder) => {
             let holder = holder.session.map(Holder::Session).or(holder.path.map(Holder::Path));
@@ -89,8 +90,8 @@ fn run(command: Command) -> Result<()> {
             commands.call_recover(store, &invocation(listing)?, path.as_deref(), choice(decision))
         }
         Command::Forget { path } => commands.call_forget(store, &here()?, &path),
-        Command::Client(group) => delegation::client(&mut driver, group),
-        Command::Task(group) => delegation::task(&mut driver, group),
+        Command::Client(group) => delegation::client(driver, group),
+        Command::Task(group) => delegation::task(driver, group),
         Command::Mcp(_) => unreachable!("it has a driver of its own"),
         Command::Stop => commands.call_stop(store),
     }?;

@@ -1,11 +1,12 @@
 // One connection to the writer, from the attempt to its end.
 import { execFile } from 'node:child_process';
-import { type FSWatcher, closeSync, openSync, watch, writeFileSync } from 'node:fs';
+import { type FSWatcher, closeSync, linkSync, openSync, watch } from 'node:fs';
 import { type Socket, connect } from 'node:net';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const WRITER = fileURLToPath(new URL('../bin/shoal-writer', import.meta.url));
+const LOCK_NAME = 'writer.lock';
 const SOCKET_NAME = 'writer.sock';
 /** The shortest `sun_path` of any supported system. */
 const SOCKET_PATH_BYTES_MAX = 103;
@@ -82,7 +83,7 @@ export class Connection {
 
   prove(name: string): void {
     try {
-      writeFileSync(join(this.stateDir, basename(name)), '', { flag: 'wx', mode: 0o600 });
+      linkSync(join(this.stateDir, LOCK_NAME), join(this.stateDir, basename(name)));
     } catch {
       // The writer finds no proof, and says so.
     }

@@ -8,6 +8,8 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let [component, output] = arguments.first_chunk().context("usage: shoal-precompile COMPONENT OUTPUT")?;
     let mut config = Config::new();
+    // Both serve only backtraces, and would be loaded at every start.
+    config.native_unwind_info(false).generate_address_map(false);
     if arguments.get(2).is_some_and(|option| option == "--quick") {
         config
             .cranelift_opt_level(OptLevel::None)

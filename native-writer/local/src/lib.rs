@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 
-use shoal_wire::handshake::SOCKET_NAME;
+use shoal_wire::handshake::{LOCK_NAME, SOCKET_NAME};
 
 /// A connection to the writer.
 pub type Stream = UnixStream;
@@ -46,5 +46,5 @@ pub fn prove(state_dir: &Path, proof_name: &str) -> io::Result<()> {
     if Path::new(proof_name).file_name() != Some(proof_name.as_ref()) {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "the writer's challenge is not a file name"));
     }
-    File::create_new(state_dir.join(proof_name)).map(drop)
+    std::fs::hard_link(state_dir.join(LOCK_NAME), state_dir.join(proof_name))
 }

@@ -68,6 +68,7 @@ impl Client {
         let cause = match self.call_as(session, request, tail).await {
             Ok(answer) => return Ok(Some(answer)),
             Err(CallError::Lost(cause)) => cause,
+            Err(CallError::Refused(refusal)) if refusal.code == Code::OutcomeUnknown => refusal.cause,
             Err(error) => return Err(cannot_change(target, error.into())),
         };
         match self.settle(session, operation).await {
