@@ -2,7 +2,6 @@
 import { realpathSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
-import { Readable } from 'node:stream';
 
 import { FsError } from '@deepseek-ai/dsh-fs';
 import { SandboxedFileSystem } from '@deepseek-ai/dsh-fs-sandbox';
@@ -14,6 +13,8 @@ import { Trapped } from './component.ts';
 import type { FileTarget, SandboxPolicy } from './host.ts';
 import type { Api } from './instance.ts';
 import type { Plugin } from './plugin.ts';
+
+const PIECE_BYTES = 64 << 10;
 
 /** The host's own guard on a change. */
 type Intent = { kind: 'createIfAbsent' } | { kind?: 'replaceIfVersion'; version: string } | undefined;
@@ -47,6 +48,14 @@ function resolveExisting(path: string, cwd?: string): FileTarget | undefined {
   }
 }
 
+/** One string of many megabytes would set off a full garbage collection. */
+async function* decodeInPieces(bytes: Uint8Array): AsyncIterable<string> {
+  const decoder = new TextDecoder();
+  for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
+    yield decoder.decode(bytes.subarray(at, at + PIECE_BYTES), { stream: true });
+  }
+}
+
 /** Views take the place of the host's versions for these two. */
 function isStockTool(running: ToolCall | undefined): boolean {
   return running?.exec.name === 'edit' || running?.exec.name === 'write';
@@ -72,8 +81,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
 
   async function readForCall(fs: SandboxedFileSystem, target: FileTarget, signal?: AbortSignal) {
     const running = calls.current();
-    const bytes = running && (await load(fs, running.call, target, signal));
-    return bytes && new TextDecoder().decode(bytes);
+    return running && load(fs, running.call, target, signal);
   }
 
   /** Turns the guard that another tool or plugin asked for into a basis. */
@@ -132,12 +140,13 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
     }
 
     override async readText(target: FileTarget, signal?: AbortSignal): Promise<string> {
-      return (await readForCall(this, target, signal)) ?? super.readText(target, signal);
+      const bytes = await readForCall(this, target, signal);
+      return bytes ? new TextDecoder().decode(bytes) : super.readText(target, signal);
     }
 
     override async streamText(target: FileTarget, signal?: AbortSignal): Promise<AsyncIterable<string>> {
-      const text = await readForCall(this, target, signal);
-      return text === undefined ? super.streamText(target, signal) : Readable.from([text]);
+      const bytes = await readForCall(this, target, signal);
+      return bytes ? decodeInPieces(bytes) : super.streamText(target, signal);
     }
 
     async writeText(
