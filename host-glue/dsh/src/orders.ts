@@ -43,14 +43,11 @@ export function followOrders(plugin: Plugin, publish: (record: MailRecord) => vo
   async function letGo(id: string): Promise<void> {
     const resumed = borrowed.get(id);
     if (!resumed) return;
-    borrowed.delete(id);
     const { agent } = resumed;
-    // A subagent can outlast its parent's turn, and then starts another.
-    for (let busy = true; busy;) {
-      await agent.whenIdle();
-      busy = (await ctx.get('subagents')?.waitForChildren(agent)) || agent.status !== 'idle';
-    }
-    await resumed.dispose();
+    await agent.whenIdle();
+    // A subagent that outlasts its parent's turn starts another, after which the component decides again.
+    if ((await ctx.get('subagents')?.waitForChildren(agent)) || agent.status !== 'idle') return;
+    if (borrowed.delete(id)) await resumed.dispose();
   }
 
   async function isApproved({ call, reason }: Question): Promise<boolean> {

@@ -55,9 +55,9 @@ fn rust_tests(source: &str) -> impl Iterator<Item = &str> {
         .filter_map(|rest| rest.split_once("fn ")?.1.split('(').next())
 }
 
-/// The string literal that opens each call of `test`.
+/// The string literal that opens each call of `test`, or of a wrapper such as `panelTest`.
 fn node_tests(source: &str) -> impl Iterator<Item = &str> {
-    source.split("test(").skip(1).filter_map(|rest| {
+    ["test(", "Test("].into_iter().flat_map(|call| source.split(call).skip(1)).filter_map(|rest| {
         let rest = rest.trim_start();
         let quote = rest.chars().next().filter(|first| matches!(first, '\'' | '"'))?;
         rest[1..].split(quote).next()

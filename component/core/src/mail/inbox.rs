@@ -47,9 +47,13 @@ impl Inbox {
     }
 
     pub fn learn(&self, news: Queue) {
+        self.add(news);
+        self.changed.raise();
+    }
+
+    fn add(&self, news: Queue) {
         let known = self.queue.get();
         self.queue.set(Queue { waiting: known.waiting || news.waiting, wakes: known.wakes || news.wakes });
-        self.changed.raise();
     }
 
     pub fn forget_wakes(&self) {
@@ -72,7 +76,8 @@ impl Inbox {
     async fn hand_over<T>(&self, call: impl AsyncFnOnce(Vec<Receipt>) -> Result<(T, Queue)>) -> Result<T> {
         let (receipts, before) = (self.owed.borrow().clone(), self.queue.take());
         let count = receipts.len();
-        let (value, queue) = call(receipts).await.inspect_err(|_| self.learn(before))?;
+        // A failure is no news: a waiter that it woke would try again at once, and for ever.
+        let (value, queue) = call(receipts).await.inspect_err(|_| self.add(before))?;
         self.owed.borrow_mut().drain(..count);
         self.learn(queue);
         Ok(value)
