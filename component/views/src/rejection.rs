@@ -42,7 +42,8 @@ impl Clash {
     fn wording(self, others: &str) -> (&'static str, String, &'static str) {
         let edit = "Edit against the current text.";
         let write = "Use edit against the current text, or read the whole file again before you write it.";
-        let place = || format!("the same place was changed by {others} since you saw it");
+        let place =
+            || format!("the same place has changed since you saw it; the file was changed by {others}");
         let doubles = || format!("lines that you add were just added by {others}");
         match self {
             Self::EditedPlace => ("edit", place(), edit),
