@@ -104,6 +104,8 @@ async fn idle(writer: &Writer) {
     loop {
         let nobody = *clients.borrow_and_update() == 0;
         tokio::select! {
+            // A client that has come by the time that the timer is looked at still counts.
+            biased;
             _ = clients.changed() => {}
             () = clock::sleep_until(clock::now() + failpoints::duration("idle", IDLE_EXIT)), if nobody => return,
         }
