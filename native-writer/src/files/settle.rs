@@ -61,10 +61,11 @@ pub fn once(
 
 /// Waits for the operation if it is in flight, and gives recovery a chance if it was cut short.
 fn await_outcome(writer: &'static Writer, key: &Key, record: Record) -> Result<Outcome> {
-    let path = match record {
-        Record { outcome: Some(outcome), .. } => return Ok(outcome),
-        Record { path, .. } => path.unwrap_or_default(),
-    };
+    let path = record.path.unwrap_or_default();
+    // Recovery records an outcome just before it updates the hold, and nobody should hear of one without the other.
+    if let Some(outcome) = record.outcome.filter(|_| writer.files.holds.get(&path).is_none()) {
+        return Ok(outcome);
+    }
     // One in flight has the file's turn, and queues its outcome before giving that up.
     while writer.files.turns.take(&path, None).is_err() {
         writer.accept_work()?;
