@@ -93,13 +93,16 @@ test('a session that lost sight of a write may change and send nothing until it 
     socket.removeAllListeners('data').once('data', () => socket.destroy());
     send();
   });
-  // Now the host cannot connect again.
+  // Now the host can neither start a writer nor find the one that runs.
+  const socketPath = `${world.stateDir}/writer.sock`;
   chmodSync(world.stateDir, 0o777);
+  renameSync(socketPath, `${socketPath}.hidden`);
   try {
     refused(await addLine(a), 'OUTCOME_UNKNOWN');
     refused(await a.write('other.txt', 'other\n'), 'COORDINATOR_UNAVAILABLE');
     refused(await a.call('session_send', { to: b.id, text: 'Hello' }), 'COORDINATOR_UNAVAILABLE');
   } finally {
+    renameSync(`${socketPath}.hidden`, socketPath);
     chmodSync(world.stateDir, 0o700);
   }
 
@@ -107,7 +110,11 @@ test('a session that lost sight of a write may change and send nothing until it 
   await onNextCall(a.host, 'operation.settle', (socket, send) => {
     globalThis.settle = () => new Promise((answered) => (socket.once('data', () => answered()), send()));
   });
-  await a.read(FILE);
+  // A step that joins a failing attempt to connect leaves the question to the next.
+  await eventually('the host asks', async () => {
+    await a.read(FILE);
+    return a.host.run(() => 'settle' in globalThis);
+  });
   assert.doesNotMatch(a.request.newText, /was applied/);
   await a.host.run(() => globalThis.settle());
   assert.match(refused(await addLine(a), 'OPERATION_ABORTED').text, /was applied\. Do not repeat it/);
