@@ -8,7 +8,7 @@ use std::time::Duration;
 use interprocess::local_socket::tokio::Stream;
 use serde::Serialize;
 use shoal_wire::frame::{self, Lengths, PREFIX_BYTES};
-use shoal_wire::handshake::{Challenge, Hello, PROTOCOL, Prove, Stopping, Welcome};
+use shoal_wire::handshake::{Challenge, Hello, PROTOCOL, Prove, Stopping, Welcome, is_newer};
 use shoal_wire::limits::{FRAME_BYTES_MAX, HANDSHAKE_BYTES_MAX, HEADER_BYTES_MAX};
 use shoal_wire::{Call, Code, Push, Refusal, WriterHeader};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
@@ -16,8 +16,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
 use crate::refusal::{Result, refuse};
 use crate::router::{self, RawCall, Request, Router};
-use crate::writer::{Unfinished, Writer};
-use crate::{VERSION, clock, delegation, sessions};
+use crate::writer::{Lifetime, Unfinished, Writer};
+use crate::{clock, delegation, log, sessions};
 
 const ADMISSION_TIME_MAX: Duration = Duration::from_secs(10);
 
@@ -61,6 +61,10 @@ impl Outgoing {
     }
 
     fn refusal(id: u64, refusal: Refusal) -> Self {
+        // Other causes may quote what a client sent.
+        if matches!(refusal.code, Code::StorageError | Code::OutcomeUnknown) {
+            log::note(&refusal);
+        }
         Self::new(&WriterHeader::<()>::Refused { id, refusal }, None)
     }
 
@@ -97,8 +101,9 @@ impl Connection {
 
     fn send(&self, frame: Outgoing) {
         let unread = self.unread_bytes.fetch_add(frame.bytes(), Ordering::Relaxed);
-        if unread > UNREAD_BYTES_MAX || self.outbox.try_send(frame).is_err() {
-            self.closed.send_replace(true);
+        let overflows = unread > UNREAD_BYTES_MAX || self.outbox.try_send(frame).is_err();
+        if overflows && !self.closed.send_replace(true) {
+            log::note("cut off a client that does not read its answers");
         }
     }
 }
@@ -137,9 +142,14 @@ pub async fn serve(writer: &'static Writer, router: &'static Router, stream: Str
 
 async fn admit(writer: &Writer, incoming: &mut BufReader<&Stream>) -> io::Result<()> {
     let proof = writer.state.challenge();
-    handshake_step(incoming, |Hello { protocol, .. }| {
-        if protocol != PROTOCOL {
-            let cause = format!("the running writer, {VERSION}, speaks protocol {PROTOCOL}, not {protocol}");
+    handshake_step(incoming, |Hello { protocol, version }| {
+        // A newer client comes to have this writer replaced.
+        if protocol != PROTOCOL && !is_newer(&version, &writer.version) {
+            let cause = format!(
+                "Shoal {} is running, and speaks protocol {PROTOCOL}, not {protocol}; run `shoal install`, then \
+                 restart this program",
+                writer.version
+            );
             return refuse(Code::HostIncompatible, cause);
         }
         Ok(Challenge { proof_name: proof.name.clone() })
@@ -153,7 +163,12 @@ async fn admit(writer: &Writer, incoming: &mut BufReader<&Stream>) -> io::Result
             );
         }
         drop(proof);
-        Ok(Welcome { version: VERSION.into(), epoch: writer.epoch, pid: std::process::id() })
+        Ok(Welcome {
+            version: writer.version.clone(),
+            epoch: writer.epoch,
+            pid: std::process::id(),
+            on_demand: writer.lifetime == Lifetime::UntilIdle,
+        })
     })
     .await
 }

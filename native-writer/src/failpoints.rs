@@ -20,6 +20,10 @@ mod inert {
 
     pub fn arm_from_environment() {}
 
+    pub fn version() -> String {
+        crate::VERSION.into()
+    }
+
     #[inline(always)]
     pub fn at(_step: &str) -> io::Result<()> {
         Ok(())
@@ -54,7 +58,9 @@ mod armed {
     use std::time::Duration;
 
     use parking_lot::{Condvar, Mutex};
-    use shoal_wire::failpoints::{Action, AdvanceClock, Arm, AwaitPause, Disarm, ENVIRONMENT_KEY};
+    use shoal_wire::failpoints::{
+        Action, AdvanceClock, Arm, AwaitPause, Disarm, ENVIRONMENT_KEY, VERSION_KEY,
+    };
     use tokio::sync::Notify;
 
     use crate::router::{Request, Router};
@@ -93,6 +99,10 @@ mod armed {
     pub fn arm_from_environment() {
         let Ok(list) = std::env::var(ENVIRONMENT_KEY) else { return };
         serde_json::from_str::<Vec<Arm>>(&list).expect("a list of failpoints").into_iter().for_each(arm);
+    }
+
+    pub fn version() -> String {
+        std::env::var(VERSION_KEY).unwrap_or_else(|_| crate::VERSION.into())
     }
 
     fn arm(Arm { step, action }: Arm) {

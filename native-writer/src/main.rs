@@ -13,6 +13,8 @@ mod feed;
 mod files;
 mod history;
 mod identity;
+mod incumbent;
+mod log;
 mod mail;
 mod os;
 mod ownership;
@@ -29,7 +31,7 @@ mod writer;
 
 use std::process::ExitCode;
 
-use serve::Lifetime;
+use writer::Lifetime;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

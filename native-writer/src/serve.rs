@@ -8,27 +8,25 @@ use std::time::Duration;
 use interprocess::local_socket::tokio::Listener;
 use interprocess::local_socket::traits::tokio::Listener as _;
 use serde::{Deserialize, Serialize};
+use shoal_wire::handshake::is_newer;
 
+use crate::incumbent::{Incumbent, Unmet, patiently};
 use crate::router::Router;
-use crate::state_dir::StateDir;
-use crate::writer::Writer;
-use crate::{clock, connection, failpoints, files, history, os};
+use crate::state_dir::{Election, StateDir};
+use crate::writer::{Lifetime, Writer};
+use crate::{clock, connection, failpoints, files, history, log, os};
 
 pub const ON_DEMAND: &str = "--on-demand";
 
 const IDLE_EXIT: Duration = Duration::from_secs(600);
+
+const ELECTION_RETRY: Duration = Duration::from_millis(10);
 
 /// How long a shortage of descriptors is given to pass.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 /// A mutation holds a thread while it waits for its file, so one client's requests must not use them all.
 const THREADS_MAX: usize = 4 * connection::REQUESTS_MAX;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Lifetime {
-    UntilStopped,
-    UntilIdle,
-}
 
 /// The one line that `serve` prints.
 #[derive(Serialize, Deserialize)]
@@ -44,8 +42,11 @@ pub fn run(state_dir: io::Result<PathBuf>, lifetime: Lifetime) -> ExitCode {
     os::raise_descriptor_limit();
     failpoints::arm_from_environment();
     let launch = state_dir.map_err(|error| error.to_string()).and_then(|path| serve(path, lifetime));
+    // A service manager restarts what fails, and losing to a writer that stays is no failure.
+    let code = if launch.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    let launch = launch.inspect_err(|cause| log::note(format_args!("cannot start: {cause}")));
     announce(&launch.unwrap_or_else(Launch::Failed));
-    ExitCode::FAILURE
+    code
 }
 
 fn announce(launch: &Launch) {
@@ -56,8 +57,9 @@ fn announce(launch: &Launch) {
 /// Returns only if this process does not become the writer.
 fn serve(state_dir: PathBuf, lifetime: Lifetime) -> Result<Launch, String> {
     let state = StateDir::open(&state_dir)?;
-    let Some(election) = state.elect()? else { return Ok(Launch::LostElection) };
-    let writer = Writer::open(state)?;
+    log::keep_at(state.log_path());
+    let Some(election) = take_office(&state, lifetime)? else { return Ok(Launch::LostElection) };
+    let writer = Writer::open(state, lifetime)?;
     let cannot_listen = |error| format!("cannot listen in {}: {error}", state_dir.display());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -68,16 +70,18 @@ fn serve(state_dir: PathBuf, lifetime: Lifetime) -> Result<Launch, String> {
     let terminated = os::termination().map_err(cannot_listen)?;
     files::recover(writer).map_err(|refusal| refusal.cause)?;
     let listener = election.listen(&writer.state).map_err(cannot_listen)?;
+    log::note(format_args!("started version {}, epoch {}", writer.version, writer.epoch));
     announce(&Launch::Listening);
 
     runtime.block_on(async {
         history::prune_if_due(writer);
-        tokio::select! {
-            () = accept(writer, listener) => {}
-            () = terminated => {}
-            () = writer.stopping() => {}
-            () = idle(writer), if lifetime == Lifetime::UntilIdle => {}
-        }
+        let why = tokio::select! {
+            never = accept(writer, listener) => never,
+            () = terminated => "on a signal",
+            () = writer.stopping() => "as a client asked",
+            () = idle(writer), if lifetime == Lifetime::UntilIdle => "with no clients left",
+        };
+        log::note(format_args!("stopping {why}"));
         writer.drain().await;
     });
     // The connections close last, so a client that sees that can start the next writer. Work that outlasted
@@ -89,7 +93,34 @@ fn serve(state_dir: PathBuf, lifetime: Lifetime) -> Result<Launch, String> {
     std::process::exit(0)
 }
 
-async fn accept(writer: &'static Writer, listener: Listener) {
+/// Takes the lock, if need be from an older writer or, as a service, from one that a client started.
+fn take_office(state: &StateDir, lifetime: Lifetime) -> Result<Option<Election>, String> {
+    let version = failpoints::version();
+    loop {
+        if let Some(election) = state.elect()? {
+            return Ok(Some(election));
+        }
+        let state_dir = state.path().to_owned();
+        let incumbent = match patiently(move || Incumbent::meet(&state_dir)) {
+            Some(Ok(incumbent)) => incumbent,
+            // The holder is about to listen, or about to exit. On demand, `start` tries again.
+            Some(Err(Unmet::Absent)) if lifetime == Lifetime::UntilStopped => {
+                std::thread::sleep(ELECTION_RETRY);
+                continue;
+            }
+            Some(Err(_)) | None => return Ok(None),
+        };
+        let theirs = &incumbent.welcome;
+        let gives_way = theirs.on_demand && lifetime == Lifetime::UntilStopped && theirs.version == version;
+        if !gives_way && !is_newer(&version, &theirs.version) {
+            return Ok(None);
+        }
+        log::note(format_args!("taking over from version {}, pid {}", theirs.version, theirs.pid));
+        incumbent.dismiss();
+    }
+}
+
+async fn accept(writer: &'static Writer, listener: Listener) -> ! {
     let router: &'static Router = Box::leak(Box::new(Router::new()));
     loop {
         match listener.accept().await {

@@ -1,20 +1,18 @@
 //! `shoal-writer start`: connect first, and let the lock pick among those who then spawn a writer.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
-use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use shoal_wire::handshake::{Hello, PROTOCOL, Started};
-use shoal_wire::{Call, ClientHeader, frame};
+use shoal_wire::handshake::{Started, is_newer};
 
+use crate::incumbent::{Incumbent, Unmet, patiently};
 use crate::serve::{Launch, ON_DEMAND};
 use crate::state_dir::StateDir;
 use crate::{VERSION, os, ownership};
 
-const PATIENCE: Duration = Duration::from_secs(8);
 const RETRY_FIRST: Duration = Duration::from_millis(2);
 const RETRY_MAX: Duration = Duration::from_millis(200);
 
@@ -35,10 +33,7 @@ fn start(started: &mut Started) -> Result<(), String> {
     started.reserved = vec![text(&wanted), text(&ownership::place())];
     let state = opened?;
 
-    // On a thread, because even connecting to a suspended writer can block.
-    let (done, outcome) = mpsc::channel();
-    thread::spawn(move || done.send(ensure_writer(&state)));
-    outcome.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+    patiently(move || ensure_writer(&state)).unwrap_or_else(|| {
         Err(format!(
             "a writer holds {} but does not answer; if `shoal-writer` is suspended, resume it or end it",
             started.state_dir
@@ -48,7 +43,7 @@ fn start(started: &mut Started) -> Result<(), String> {
 
 fn ensure_writer(state: &StateDir) -> Result<(), String> {
     let mut pause = RETRY_FIRST;
-    while greet(state.path()).is_err() {
+    while !is_served(state) {
         match spawn(state).map_err(|error| format!("cannot run the writer: {error}"))? {
             Launch::Listening => break,
             Launch::Failed(cause) => return Err(cause),
@@ -60,17 +55,20 @@ fn ensure_writer(state: &StateDir) -> Result<(), String> {
     Ok(())
 }
 
-fn greet(state_dir: &Path) -> io::Result<()> {
-    let body = Hello { protocol: PROTOCOL, version: VERSION.into() };
-    let mut stream = shoal_local::connect(state_dir)?;
-    stream.write_all(&frame::encode(&ClientHeader { id: 0, method: Hello::METHOD.into(), body }, &[]))?;
-    stream.read_exact(&mut [0; frame::PREFIX_BYTES])
+/// Whether a writer of this version, or a later one, listens.
+fn is_served(state: &StateDir) -> bool {
+    match Incumbent::meet(state.path()) {
+        Ok(incumbent) => !is_newer(VERSION, &incumbent.welcome.version),
+        // The client will be refused too, and told why.
+        Err(Unmet::Refused) => true,
+        Err(Unmet::Absent) => false,
+    }
 }
 
 fn spawn(state: &StateDir) -> io::Result<Launch> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["serve", ON_DEMAND]).arg(state.path());
-    command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(state.open_log()?);
+    command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = os::spawn_detached(&mut command)?;
     let mut line = String::new();
     BufReader::new(child.stdout.take().expect("it is piped")).read_line(&mut line)?;

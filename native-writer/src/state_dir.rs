@@ -9,7 +9,6 @@ use interprocess::local_socket::tokio::Listener;
 use crate::os;
 
 const PROOF_PREFIX: &str = "proof-";
-const LOG_BYTES_MAX: u64 = 1 << 20;
 
 pub struct StateDir {
     real_path: PathBuf,
@@ -47,14 +46,6 @@ impl StateDir {
 
     pub fn log_path(&self) -> PathBuf {
         self.real_path.join("writer.log")
-    }
-
-    pub fn open_log(&self) -> io::Result<File> {
-        let log = os::private_file().append(true).open(self.log_path())?;
-        if log.metadata()?.len() > LOG_BYTES_MAX {
-            log.set_len(0)?;
-        }
-        Ok(log)
     }
 
     /// A name that nobody can guess, so no earlier file answers for it.

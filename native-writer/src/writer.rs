@@ -15,7 +15,6 @@ use crate::delegation::Delegation;
 use crate::feed::Snapshots;
 use crate::files::Files;
 use crate::history::{self, History};
-use crate::mail;
 use crate::ownership::Ownership;
 use crate::peers::{self, Hosts};
 use crate::play::{self, Play};
@@ -23,6 +22,7 @@ use crate::refusal::{Result, refuse};
 use crate::sessions::{Session, Sessions};
 use crate::state_dir::StateDir;
 use crate::store::Store;
+use crate::{failpoints, mail};
 
 /// How long a stopping writer waits for accepted work. What is left, the next writer recovers.
 const DRAIN_WORK: Duration = Duration::from_secs(30);
@@ -33,7 +33,15 @@ const DRAIN_ANSWERS: Duration = Duration::from_secs(2);
 /// A stopping writer waits until these are dropped.
 pub type Unfinished = watch::Receiver<()>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lifetime {
+    UntilStopped,
+    UntilIdle,
+}
+
 pub struct Writer {
+    pub version: String,
+    pub lifetime: Lifetime,
     pub state: StateDir,
     pub config: Config,
     pub epoch: u64,
@@ -56,7 +64,7 @@ pub struct Writer {
 
 impl Writer {
     /// The writer lives as long as the process.
-    pub fn open(state: StateDir) -> Result<&'static Self, String> {
+    pub fn open(state: StateDir, lifetime: Lifetime) -> Result<&'static Self, String> {
         let config = Config::load(state.path())?;
         let ownership = Ownership::open(state.path())?;
         let (store, run) = Store::open(state.path())?;
@@ -74,6 +82,8 @@ impl Writer {
             work: watch::Sender::new(()),
             answers: watch::Sender::new(()),
             epoch: run.epoch,
+            version: failpoints::version(),
+            lifetime,
             state,
             config,
             store,

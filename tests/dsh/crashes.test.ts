@@ -1,6 +1,5 @@
 // A host or the writer dies in the middle of a change.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { edit, numberedLines, onNextCall, onNextPublish, refused, succeeded, test } from './rig/index.ts';
 
@@ -14,14 +13,8 @@ const lastResult = ({ request }) =>
     request.messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result'),
   );
 
-async function startDoomedWriter(world, step) {
-  const env = { SHOAL_FAILPOINTS: JSON.stringify([{ step, action: 'kill' }]) };
-  const writer = world.spawn(world.shoalCommand.concat('-writer'), ['serve'], {
-    env,
-    stdio: ['ignore', 'pipe', 'ignore'],
-  });
-  await once(writer.stdout, 'data');
-}
+const startDoomedWriter = (world, step) =>
+  world.writer({ SHOAL_FAILPOINTS: JSON.stringify([{ step, action: 'kill' }]) });
 
 const dieWithWriter = (socket, send) => {
   socket.prependOnceListener('close', () => process.kill(process.pid, 'SIGKILL'));

@@ -3,22 +3,7 @@ import assert from 'node:assert/strict';
 import { existsSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { eventually, numberedLines, refused, shared, succeeded, test } from './rig/index.ts';
-import { Agent, Delegator, taker } from './rig/mcp.ts';
-
-class Peer extends Agent {
-  static join(world, project, name) {
-    const options = { cwd: project.root, env: { SHOAL_HOME: world.stateDir } };
-    return new Peer(world).overStdio(['mcp', '--peer', '--name', name], options);
-  }
-
-  async ok(name, input) {
-    return succeeded(await this.call(name, input)).text;
-  }
-
-  read(path, window) {
-    return this.ok('read', { file_path: path, ...window });
-  }
-}
+import { Delegator, Peer, taker } from './rig/mcp.ts';
 
 const edit = (path, oldText, newText) => ({ file_path: path, old_string: oldText, new_string: newText });
 

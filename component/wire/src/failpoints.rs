@@ -7,6 +7,9 @@ use crate::call;
 /// Holds a JSON list of [`Arm`]s for `shoal-writer serve` to start with.
 pub const ENVIRONMENT_KEY: &str = "SHOAL_FAILPOINTS";
 
+/// Holds a version for `shoal-writer serve` to give as its own.
+pub const VERSION_KEY: &str = "SHOAL_FAILPOINT_VERSION";
+
 /// Makes the writer act at a named step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arm {

@@ -1,4 +1,7 @@
 //! Finding the writer and being admitted by it: [`Hello`], then [`Prove`].
+//!
+//! These calls and [`Stop`] may only gain optional fields, since any later version must be able to replace
+//! any earlier writer.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,6 +9,12 @@ use crate::{Push, call};
 
 /// Rises when a change would confuse the other end.
 pub const PROTOCOL: u32 = 1;
+
+/// Only a newer version replaces a running writer, so two can never take turns evicting each other.
+pub fn is_newer(version: &str, than: &str) -> bool {
+    let parse = |text| semver::Version::parse(text).ok();
+    parse(version).zip(parse(than)).is_some_and(|(version, than)| version.cmp_precedence(&than).is_gt())
+}
 
 /// The socket's name in the state directory.
 pub const SOCKET_NAME: &str = "writer.sock";
@@ -49,6 +58,9 @@ pub struct Welcome {
     pub epoch: u64,
     /// For messages only: the kernel lock elects the writer.
     pub pid: u32,
+    /// A client started it, so it gives way to a service.
+    #[serde(default)]
+    pub on_demand: bool,
 }
 
 /// Asks the writer to finish accepted work and exit. The reply comes first; the connection closes last.

@@ -26,10 +26,14 @@ impl Connection {
     }
 
     pub fn open_or_start(programs: &Path, state_dir: &Path) -> Result<Self> {
-        Self::open(state_dir).or_else(|_| match start_writer(programs, state_dir)?.failure {
+        Self::open(state_dir).or_else(|_| Self::start(programs, state_dir))
+    }
+
+    pub fn start(programs: &Path, state_dir: &Path) -> Result<Self> {
+        match start_writer(programs, state_dir)?.failure {
             Some(failure) => Err(wasmtime::Error::msg(failure)),
             None => Self::open(state_dir),
-        })
+        }
     }
 
     pub fn send(&mut self, bytes: &[u8]) {

@@ -138,6 +138,7 @@ impl Driver {
         (self.connection, self.awaiting_start) = (None, None);
         match if_absent {
             IfAbsent::Start => self.report(Connection::open_or_start(&self.programs, &self.state_dir)),
+            IfAbsent::Replace => self.report(Connection::start(&self.programs, &self.state_dir)),
             IfAbsent::GiveUp => self.report(Connection::open(&self.state_dir)),
             IfAbsent::AwaitStart => match self.watch_for_socket() {
                 Ok(watcher) => {

@@ -198,7 +198,7 @@ export class Component {
       if (generation === this.#generation) this.tell((api) => use(api.runtime));
     };
     try {
-      const stateDir = await this.#locate(ifAbsent === 'start');
+      const stateDir = await this.#locate(ifAbsent === 'start' || ifAbsent === 'replace');
       if (generation !== this.#generation) return;
       this.#connection = new Connection(stateDir, {
         connected: () => tell((runtime) => runtime.handleConnected()),

@@ -24,6 +24,7 @@ usage: cargo xtask <task>
   fmt                   format Rust and TypeScript
   build                 a development bundle in target/bundle
   package               the release bundle, dist/dsh-shoal-<version>.tgz
+  store-fixture         archive a state directory of this version, which later ones must open
   bench [SUBJECT]...    benchmarks, each beside its baseline";
 
 fn main() -> ExitCode {
@@ -54,7 +55,11 @@ fn run(arguments: &[&str]) -> Result<()> {
             let tests = node::Tests::choose(sh, choices)?;
             tests.run(sh, &setup::dsh(sh)?, &bundle::development(sh, bundle::Targets::Programs)?)
         }
-        ["demo"] => node::demo(sh, &setup::dsh(sh)?, &bundle::package(sh)?),
+        ["demo"] => node::script(sh, &setup::dsh(sh)?, &bundle::package(sh)?, "tests/demo/demo.ts"),
+        ["store-fixture"] => {
+            let bundle = bundle::development(sh, bundle::Targets::Programs)?;
+            node::script(sh, &setup::dsh(sh)?, &bundle, "tests/fixtures/make-stored-state.ts")
+        }
         ["bench", subjects @ ..] => {
             let benchmarks = node::Benchmarks::choose(sh, subjects)?;
             let bundle = bundle::package(sh)?;

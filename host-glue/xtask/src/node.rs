@@ -55,8 +55,8 @@ fn prepare_mail_bench(sh: &Shell) -> Result<Vec<(&'static str, PathBuf)>> {
     Ok(vec![("SHOAL_TEST_HCOM", setup::hcom(sh)?), ("SHOAL_TEST_MAIL_BENCH", measurer)])
 }
 
-pub fn demo(sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
-    Ok(node(sh, dsh, bundle).arg("tests/demo/demo.ts").run()?)
+pub fn script(sh: &Shell, dsh: &Path, bundle: &Path, file: &str) -> Result<()> {
+    Ok(node(sh, dsh, bundle).arg(file).run()?)
 }
 
 fn node<'a>(sh: &'a Shell, dsh: &Path, bundle: &Path) -> Cmd<'a> {

@@ -18,7 +18,7 @@ use crate::history::{self, Sighting};
 use crate::os::Directory;
 use crate::refusal::{Result, refuse};
 use crate::writer::Writer;
-use crate::{clock, failpoints};
+use crate::{clock, failpoints, log};
 
 #[derive(Clone)]
 pub struct Hold {
@@ -54,10 +54,12 @@ impl Holds {
     }
 
     fn insert(&self, hold: Hold) {
+        log::note(format_args!("holding {}: {}", hold.entry.first().path, hold.reason));
         self.0.lock().extend(hold.entry.changes().map(|change| (change.path.clone(), hold.clone())));
     }
 
     fn remove(&self, entry: &Entry) {
+        log::note(format_args!("settled {}", entry.first().path));
         self.0.lock().retain(|_, hold| hold.entry.key != entry.key);
     }
 }

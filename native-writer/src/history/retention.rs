@@ -59,7 +59,7 @@ pub fn prune_if_due(writer: &'static Writer) {
         failpoints::pass("prune");
         let pruned = prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| shrink(writer));
         if let (Err(refusal), Ok(_)) = (pruned, writer.accept_work()) {
-            eprintln!("history was not pruned: {refusal}");
+            crate::log::note(format_args!("history was not pruned: {refusal}"));
         }
         failpoints::notice("pruned");
         schedule.running.store(false, Relaxed);

@@ -111,7 +111,7 @@ impl Committer {
         db.run("BEGIN", [])?;
         for job in &self.owed {
             if let Err(refusal) = isolate(db, |db| job(db))? {
-                eprintln!("a record was dropped: {refusal}");
+                crate::log::note(format_args!("a record was dropped: {refusal}"));
             }
         }
         let verdicts =

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline';
-import { PATIENCE_MS, eventually } from './assertions.ts';
+import { PATIENCE_MS, eventually, succeeded } from './assertions.ts';
 
 const require = createRequire(new URL('../../../host-glue/dsh/', import.meta.url));
 const { Client, StreamableHTTPClientTransport } = require('@modelcontextprotocol/client');
@@ -61,6 +61,21 @@ export class Agent {
     const { isError, text } = await this.call(name, input);
     assert.ok(isError && text.startsWith(`${code}: `), `expected ${code} from ${name}, but got:\n${text}`);
     return text;
+  }
+}
+
+export class Peer extends Agent {
+  static join(world, project, name) {
+    const options = { cwd: project.root, env: { SHOAL_HOME: world.stateDir } };
+    return new Peer(world).overStdio(['mcp', '--peer', '--name', name], options);
+  }
+
+  async ok(name, input) {
+    return succeeded(await this.call(name, input)).text;
+  }
+
+  read(path, window) {
+    return this.ok('read', { file_path: path, ...window });
   }
 }
 

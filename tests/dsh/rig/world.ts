@@ -33,8 +33,8 @@ export class World {
   #names = 0;
   #standIn = false;
 
-  constructor() {
-    this.root = realpathSync(mkdtempSync(join(SCRATCH, 'shoal-')));
+  constructor(root = mkdtempSync(join(SCRATCH, 'shoal-'))) {
+    this.root = realpathSync(root);
     World.open.add(this);
     this.dsh = DSH;
     this.bundle = BUNDLE;
@@ -89,6 +89,12 @@ export class World {
 
   get shoalCommand() {
     return join(this.bundle, 'bin', 'shoal');
+  }
+
+  /** Starts a writer with these variables, which only a development build heeds. */
+  async writer(env) {
+    const stdio = ['ignore', 'pipe', 'ignore'];
+    await once(this.spawn(`${this.shoalCommand}-writer`, ['serve'], { env, stdio }).stdout, 'data');
   }
 
   /** Runs the `shoal` command, and gives `{ code, stdout, stderr }`. */

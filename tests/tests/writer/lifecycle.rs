@@ -12,14 +12,14 @@ use shoal_wire::claims::Renew;
 use shoal_wire::failpoints::{Action, AdvanceClock};
 use shoal_wire::handshake::{Started, Stop};
 
-fn spawn_start(state: &Path) -> Child {
+pub fn spawn_start(state: &Path) -> Child {
     // The shell gives it a umask and a descriptor that it must not pass on.
     let mut command = Command::new("sh");
     command.args(["-c", "umask 077; exec \"$0\" start 7</dev/zero"]).arg(writer_binary());
     command.env("SHOAL_HOME", state).env("API_KEY", "secret").stdout(Stdio::piped()).spawn().unwrap()
 }
 
-fn finish(start: Child) -> Started {
+pub fn finish(start: Child) -> Started {
     let output = start.wait_with_output().unwrap();
     let started: Started = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(output.status.success(), started.failure.is_none());
@@ -34,7 +34,7 @@ fn assert_start_fails(state: &Path, words: &[&str]) {
 }
 
 /// For a detached writer, which is no child of the test's.
-struct StopOnDrop<'a>(&'a Path);
+pub struct StopOnDrop<'a>(pub &'a Path);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
@@ -100,7 +100,7 @@ fn a_suspended_writer_is_never_displaced() {
     let world = World::started();
     let mut a = world.agent("a");
     world.signal(Signal::STOP);
-    let newcomer = world.serve_command(&[]).output().unwrap();
+    let newcomer = world.serve_command(&[("patience", Action::Last(100))]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&newcomer.stdout), "\"lost_election\"\n");
     let start = spawn_start(&world.state);
     world.signal(Signal::CONT);

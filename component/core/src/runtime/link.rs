@@ -7,13 +7,15 @@ use futures::channel::oneshot;
 use futures::lock::Mutex;
 use serde_json::value::RawValue;
 use shoal_wire::frame::{self, Decoder};
-use shoal_wire::handshake::{Hello, PROTOCOL, Prove, Welcome};
+use shoal_wire::handshake::{Hello, PROTOCOL, Prove, Welcome, is_newer};
 use shoal_wire::limits::FRAME_BYTES_MAX;
 use shoal_wire::{Call, ClientHeader, Code, Push, Refusal, WriterHeader};
 
 use super::{Clock, Effects};
 use crate::api::runtime::{Effect, IfAbsent};
 use crate::quote;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Covers starting a writer, which may first have to settle what the last one left.
 const CONNECT_MS_MAX: u64 = 20_000;
@@ -114,7 +116,7 @@ impl Link {
         if joined {
             return Err(self.unsent());
         }
-        match self.clock.within(CONNECT_MS_MAX, self.shake_hands(if_absent)).await {
+        match self.clock.within(CONNECT_MS_MAX, self.meet_current_writer(if_absent)).await {
             Some(Ok(welcome)) => return Ok(self.state.borrow_mut().welcome.insert(welcome).clone()),
             Some(Err(CallError::Refused(refusal))) => self.disconnect(refusal.cause),
             Some(Err(CallError::Unsent(cause) | CallError::Lost(cause))) => self.disconnect(cause),
@@ -123,11 +125,21 @@ impl Link {
         Err(self.unsent())
     }
 
+    /// Whoever may start a writer replaces an older one. It tries once: the programs on disk may be older too.
+    async fn meet_current_writer(&self, if_absent: IfAbsent) -> Result<Welcome, CallError> {
+        let welcome = self.shake_hands(if_absent).await?;
+        if if_absent != IfAbsent::Start || !is_newer(VERSION, &welcome.version) {
+            return Ok(welcome);
+        }
+        self.handle_closed("it is being replaced by a newer version".into());
+        self.shake_hands(IfAbsent::Replace).await
+    }
+
     async fn shake_hands(&self, if_absent: IfAbsent) -> Result<Welcome, CallError> {
         if !self.state.borrow().connected {
             self.connect(if_absent).await;
         }
-        let hello = Hello { protocol: PROTOCOL, version: env!("CARGO_PKG_VERSION").into() };
+        let hello = Hello { protocol: PROTOCOL, version: VERSION.into() };
         let challenge = self.exchange(&hello, &[]).await?.reply;
         self.effects.push(Effect::Prove(challenge.proof_name));
         Ok(self.exchange(&Prove {}, &[]).await?.reply)

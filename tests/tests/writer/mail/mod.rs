@@ -30,7 +30,7 @@ fn texts(records: &[Record]) -> Vec<&str> {
 }
 
 /// Short forms for the calls of mail.
-trait Mailer {
+pub trait Mailer {
     fn viewer(&self) -> Viewer;
     /// With a key of its own.
     fn letter(&self, to: &str, text: &str) -> Send;
