@@ -25,7 +25,10 @@ test('an older writer hands over to a command or a running host, and a newer one
   await world.shoal(['stop']);
   await world.writer(OLDER);
   succeeded(await a.edit('list.txt', 'line 2;', 'from a;'));
-  assert.match(readFileSync(world.path('state/writer.log'), 'utf8'), /(taking over from version 0\.0\.9[^]*){2}/);
+  assert.match(
+    readFileSync(world.path('state/writer.log'), 'utf8'),
+    /(taking over from version 0\.0\.9[^]*){2}/,
+  );
 
   await world.writer({ SHOAL_FAILPOINT_VERSION: '99.0.0' });
   const newer = await writer();
