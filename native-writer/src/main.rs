@@ -41,7 +41,8 @@ usage: shoal-writer start    make sure that a writer listens, and print where as
 
 SHOAL_HOME names the state directory.";
 
-fn main() -> ExitCode {
+/// Public for `tests/simulation`, which compiles this program as a library.
+pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let words: Vec<_> = arguments.iter().map(|argument| argument.to_str().unwrap_or_default()).collect();
     match words[..] {

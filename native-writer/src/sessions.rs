@@ -18,7 +18,7 @@ use crate::refusal::{Result, check_id};
 use crate::router::{Request, Router};
 use crate::store::{self, Db, Json};
 use crate::writer::Writer;
-use crate::{claims, clock, files, identity, peers};
+use crate::{claims, clock, failpoints, files, identity, peers};
 
 const OFFLINE_LISTED_MAX: usize = 10;
 
@@ -77,7 +77,8 @@ impl Sessions {
 /// Refuses a run that a newer one has replaced. Call it in the transaction that acts for the run.
 pub fn check_incarnation(db: &Db, session: &str, incarnation: u64) -> store::Result<()> {
     let current = db.first("SELECT incarnation FROM sessions WHERE id = ?", [session], |row| row.get(0))?;
-    if current == Some(incarnation) { Ok(()) } else { Err(stale(session).into()) }
+    let is_current = current == Some(incarnation) || failpoints::skips("check_incarnation");
+    if is_current { Ok(()) } else { Err(stale(session).into()) }
 }
 
 fn stale(id: &str) -> Refusal {

@@ -22,7 +22,7 @@ use crate::refusal::{Result, check_operation, refuse};
 use crate::router::{Request, Router};
 use crate::sessions::Session;
 use crate::writer::Writer;
-use crate::{clock, history, play};
+use crate::{clock, failpoints, history, play};
 use table::{Lease, Table};
 
 const LEASES_PER_SESSION_MAX: usize = 1_000;
@@ -118,7 +118,8 @@ pub fn check(writer: &Writer, session: &Session, path: &str, fence: Option<Fence
     let mut state = current(writer);
     let (own, others): (Vec<_>, Vec<_>) =
         state.table.covering(path).partition(|it| lineage.contains(&it.owner.id));
-    if fence.is_some_and(|fence| own.iter().all(|lease| lease.fence != fence)) {
+    let is_dead = |fence| own.iter().all(|lease| lease.fence != fence);
+    if fence.is_some_and(is_dead) && !failpoints::skips("check_fence") {
         return refuse(Code::StaleFencingToken, format!("the claim on {path} has ended or was superseded"));
     }
     if let Some(claim) = others.first().map(|lease| lease.info()) {

@@ -30,7 +30,7 @@ pub fn publish(
 ) -> Result<Answer> {
     let directory = file.target.open_parent()?;
     let old = directory.as_ref().map(|directory| file.read(directory, expected)).transpose()?.flatten();
-    if old.as_ref().map(|old| old.content.hash) != expected {
+    if old.as_ref().map(|old| old.content.hash) != expected && !failpoints::skips("check_hash") {
         return file.stale();
     }
     let path = &file.target.path;

@@ -153,7 +153,7 @@ async fn reconcile(Request { writer, connection, body, tail }: Request<Reconcile
             db.all(sql, [id], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
         for (message, admitted, unlogged) in known {
             let through = logged.remove(&message).unwrap_or(0);
-            if through > admitted {
+            if through > admitted && !failpoints::skips("mail.reconcile") {
                 take(db, id, &Receipt { message, start: 0, end: through, unlogged })?;
             } else if through < admitted && !unlogged {
                 put_back(db, &message, through)?;

@@ -176,7 +176,10 @@ impl Sending {
             addressees.into_iter().map(|to| self.accept(db, writer, to)).collect::<store::Result<_>>()?;
         let results: Vec<_> = accepted.iter().map(|accepted| first_result(&accepted.record)).collect();
         let (scope, digest) = self.identity();
-        db.run("INSERT INTO sends VALUES (?, ?, ?, ?)", (scope, &self.request.key, digest.0, Json(results)))?;
+        if !failpoints::skips("mail.deduplicate") {
+            let row = (scope, &self.request.key, digest.0, Json(results));
+            db.run("INSERT INTO sends VALUES (?, ?, ?, ?)", row)?;
+        }
         failpoints::pass("mail.accepting");
         Ok(Outcome::New(accepted))
     }
