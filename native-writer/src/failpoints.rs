@@ -72,6 +72,7 @@ mod armed {
     static SKEW_CHANGED: Notify = Notify::const_new();
 
     pub fn register(router: &mut Router) {
+        router.on(crate::store::effort::take);
         router.on(|request: Request<Arm>| async {
             arm(request.body);
             Ok(())

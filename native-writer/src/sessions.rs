@@ -7,8 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::{Row, params};
 use shoal_wire::limits::LABEL_BYTES_MAX;
 use shoal_wire::sessions::{
-    Attach, Attached, Author, DescribeProject, Detach, Project, Report, SessionInfo, SessionKind,
-    SessionState, Workspace,
+    Attach, Attached, Author, DescribeProject, Detach, Project, Report, SessionInfo, SessionState, Workspace,
 };
 use shoal_wire::{Code, Refusal};
 
@@ -16,13 +15,12 @@ use crate::connection::Connection;
 use crate::ownership::Owned;
 use crate::refusal::{Result, check_id};
 use crate::router::{Request, Router};
+use crate::store::upkeep::ROWS_PER_JOB;
 use crate::store::{self, Db, Json};
 use crate::writer::Writer;
 use crate::{claims, clock, failpoints, files, identity, peers};
 
 const OFFLINE_LISTED_MAX: usize = 10;
-
-const PRUNED_PER_JOB: usize = 1_000;
 
 /// Parents are named by clients, so a chain of them could be a loop.
 const LINEAGE_MAX: usize = 32;
@@ -132,10 +130,11 @@ fn begin_run(db: &Db, mut info: SessionInfo, carried: Option<u64>) -> store::Res
     }
     let Workspace { project_id, workspace_id, root } = &info.workspace;
     let stored = db.first(
-        "INSERT INTO sessions (id, incarnation, kind, parent, title, project, workspace, root, seen_at)
-         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        "INSERT INTO sessions (id, incarnation, kind, parent, title, project, workspace, root, seen_at, title_key)
+         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, title_key(?4))
          ON CONFLICT DO UPDATE SET incarnation = incarnation + ?9, kind = ?2, parent = ?3,
-             title = coalesce(?4, title), project = ?5, workspace = ?6, root = ?7, seen_at = ?8, archived = 0
+             title = coalesce(?4, title), title_key = title_key(coalesce(?4, title)),
+             project = ?5, workspace = ?6, root = ?7, seen_at = ?8, archived = 0
          RETURNING incarnation, title, last_turn",
         params![
             info.id,
@@ -203,7 +202,9 @@ async fn report(Request { writer, connection, body, .. }: Request<Report>) -> Re
     if now != stored(before) {
         let (title, last_turn, archived) = now;
         writer.store.defer(move |db| {
-            let sql = "UPDATE sessions SET title = ?, last_turn = ?, archived = ? WHERE id = ?";
+            let sql =
+                "UPDATE sessions SET title = ?1, title_key = title_key(?1), last_turn = ?2, archived = ?3
+                       WHERE id = ?4";
             db.run(sql, params![title, last_turn.map(Json), archived, body.session])
         });
     }
@@ -262,19 +263,19 @@ fn offline_session(row: &Row) -> rusqlite::Result<SessionInfo> {
 pub fn prune(db: &Db, writer: &Writer, cutoff_unix_ms: u64) -> store::Result<bool> {
     let live: Vec<_> = writer.sessions.all().iter().map(|session| session.id.clone()).collect();
     let sql = "DELETE FROM sessions WHERE id IN (
-                   SELECT id FROM sessions AS old WHERE seen_at < ? AND (kind != ? OR parent IS NOT NULL)
+                   SELECT id FROM sessions AS old WHERE seen_at < ? AND (kind != '\"dsh\"' OR parent IS NOT NULL)
                    AND id NOT IN (SELECT value FROM json_each(?))
                    AND NOT EXISTS (SELECT 1 FROM events WHERE session = old.id)
                    AND NOT EXISTS (SELECT 1 FROM operations WHERE session = old.id)
                    AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient = old.id)
                    LIMIT ?
                ) RETURNING id";
-    let asked = params![cutoff_unix_ms, Json(SessionKind::Dsh), Json(live), PRUNED_PER_JOB];
+    let asked = params![cutoff_unix_ms, Json(live), ROWS_PER_JOB];
     let dropped: Vec<String> = db.all(sql, asked, |row| row.get(0))?;
     for id in &dropped {
         db.run("DELETE FROM mailboxes WHERE address = ? AND forgotten = 0", [id])?;
     }
-    Ok(dropped.len() == PRUNED_PER_JOB)
+    Ok(dropped.len() == ROWS_PER_JOB)
 }
 
 /// A session's name as history shows it, whether or not it is live.

@@ -7,11 +7,7 @@ import { table } from '../dsh/rig/terminal.ts';
 import { World } from '../dsh/rig/world.ts';
 import { describeMachine, median } from './measure.ts';
 
-const {
-  SHOAL_TEST_HCOM: HCOM,
-  SHOAL_TEST_MAIL_BENCH: MEASURER,
-  SHOAL_BENCH_SENDS: SENDS = '25',
-} = process.env;
+const { SHOAL_TEST_HCOM: HCOM, SHOAL_TEST_MEASURER: MEASURER, SHOAL_BENCH_SENDS: SENDS = '25' } = process.env;
 assert.ok(HCOM && MEASURER, 'run this through `cargo xtask bench`, which fetches hcom');
 
 // hcom can relay mail and check for updates. Both are switched off, and it has no network besides.

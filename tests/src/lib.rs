@@ -5,6 +5,7 @@
 
 mod agent;
 mod client;
+pub mod past;
 mod world;
 
 pub use agent::Agent;

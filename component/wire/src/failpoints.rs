@@ -53,3 +53,15 @@ pub struct AdvanceClock {
     pub wall_ms: i64,
 }
 call!(AdvanceClock, "failpoint.advance_clock", ());
+
+/// Gives what the store has done since this was last asked.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TakeEffort {}
+call!(TakeEffort, "failpoint.take_effort", Effort);
+
+/// In steps of SQLite's machine.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Effort {
+    pub steps: u64,
+    pub longest_job: u64,
+}

@@ -40,19 +40,26 @@ impl Benchmarks {
 
     pub fn run(&self, sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
         for file in &self.0 {
-            let needs = if file.ends_with("mail.bench.ts") { prepare_mail_bench(sh)? } else { Vec::new() };
-            node(sh, dsh, bundle).envs(needs).arg(file).run()?;
+            node(sh, dsh, bundle).envs(prepare_bench(sh, file)?).arg(file).run()?;
         }
         Ok(())
     }
 }
 
-/// Gives the variables that name its programs.
-fn prepare_mail_bench(sh: &Shell) -> Result<Vec<(&'static str, PathBuf)>> {
-    setup::require(sh, "bwrap", "install bubblewrap, which keeps hcom off the network")?;
-    cmd!(sh, "cargo build --release --package shoal-tests --bin mail-bench").quiet().run()?;
-    let measurer = sh.current_dir().join("target/release/mail-bench");
-    Ok(vec![("SHOAL_TEST_HCOM", setup::hcom(sh)?), ("SHOAL_TEST_MAIL_BENCH", measurer)])
+/// Gives the variables that name its programs. `SUBJECT.rs` beside it is its native half.
+fn prepare_bench(sh: &Shell, file: &Path) -> Result<Vec<(&'static str, PathBuf)>> {
+    let subject = file.file_prefix().unwrap_or_default().display().to_string();
+    let mut programs = Vec::new();
+    if file.with_file_name(format!("{subject}.rs")).exists() {
+        let name = format!("{subject}-bench");
+        cmd!(sh, "cargo build --release --package shoal-tests --bin {name}").quiet().run()?;
+        programs.push(("SHOAL_TEST_MEASURER", sh.current_dir().join("target/release").join(name)));
+    }
+    if subject == "mail" {
+        setup::require(sh, "bwrap", "install bubblewrap, which keeps hcom off the network")?;
+        programs.push(("SHOAL_TEST_HCOM", setup::hcom(sh)?));
+    }
+    Ok(programs)
 }
 
 pub fn script(sh: &Shell, dsh: &Path, bundle: &Path, file: &str) -> Result<()> {

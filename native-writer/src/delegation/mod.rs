@@ -7,6 +7,7 @@ mod hosts;
 mod inputs;
 mod prompts;
 mod records;
+mod retention;
 mod tasks;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::store::{self, Db};
 use crate::writer::Writer;
 use crate::{clock, os};
 use hosts::{Hosts, Roster};
+pub use retention::prune;
 
 const AUDIT_PAGE_MAX: u32 = 200;
 

@@ -7,6 +7,7 @@ use shoal_wire::{Code, Hash, Refusal};
 
 use super::audit;
 use super::hosts::Roster;
+use crate::clock;
 use crate::store::{Db, Json, Result};
 
 const SESSIONS_LISTED_MAX: u32 = 500;
@@ -58,7 +59,9 @@ impl Client {
 
     pub fn task(&self, db: &Db, id: &str) -> Result<Run> {
         let own = Run::select(db, "id = ? AND client = ?", params![id, self.key])?.pop();
-        Ok(own.ok_or_else(|| Refusal::new(Code::RunDenied, "this client has no such task"))?)
+        Ok(own.ok_or_else(|| {
+            Refusal::new(Code::RunDenied, "this client has no such task, or it is no longer kept")
+        })?)
     }
 
     pub fn open_tasks(&self, db: &Db) -> Result<Vec<Run>> {
@@ -234,8 +237,8 @@ impl Run {
     }
 
     pub fn finish(&self, db: &Db, status: Status, error: Option<&str>) -> Result<()> {
-        let sql = "UPDATE tasks SET status = ?, error = ?, open = 0, text = NULL WHERE id = ?";
-        db.run(sql, params![Json(status), error, self.id])?;
+        let sql = "UPDATE tasks SET status = ?, error = ?, open = 0, text = NULL, ended_at = ? WHERE id = ?";
+        db.run(sql, params![Json(status), error, clock::unix_ms(), self.id])?;
         let client = Client::with_key(db, self.client)?;
         audit(db, &client.policy.id, "task-ended", &format!("{} {status:?}", self.id).to_lowercase())
     }

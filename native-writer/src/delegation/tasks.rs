@@ -12,6 +12,7 @@ use super::clients::real_directory;
 use super::hosts::unavailable;
 use super::records::{Client, Run, Session};
 use super::{audit, change, random_id, read};
+use crate::history;
 use crate::refusal::{Result, refuse};
 use crate::router::{Request, Router};
 use crate::store::{self, Db, Json};
@@ -84,6 +85,12 @@ pub fn check_repeat(request: &RequestKey, first: Hash) -> Result<()> {
 fn started_by(db: &Db, client: &Client, request: &RequestKey) -> store::Result<Option<Run>> {
     let task = Run::select(db, "client = ? AND request = ?", params![client.key, request.id])?.pop();
     task.iter().try_for_each(|task| check_repeat(request, task.digest))?;
+    let sql = "SELECT 1 FROM spent_requests WHERE client = ? AND request = ?";
+    if db.first(sql, params![client.key, request.id], |_| Ok(()))?.is_some() {
+        let cause =
+            "that requestId started a task which ended long ago and is no longer kept; nothing was started";
+        return Err(Refusal::new(Code::IdempotencyConflict, cause).into());
+    }
     Ok(task)
 }
 
@@ -96,6 +103,7 @@ async fn find(Request { writer, body, .. }: Request<FindTask>) -> Result<Option<
 }
 
 async fn start(Request { writer, body, .. }: Request<StartTask>) -> Result<Task> {
+    history::prune_if_due(writer);
     change(writer, move |db, roster| {
         let client = Client::with_token(db, &body.token)?;
         let task = match started_by(db, &client, &body.request)? {

@@ -8,6 +8,7 @@ use shoal_wire::limits::{EVENTS_PER_PAGE_MAX, HEADER_BYTES_MAX};
 use shoal_wire::sessions::Author;
 use shoal_wire::{Code, Refusal};
 
+use super::selection::{Scope, Selection};
 use super::versions::Chain;
 use crate::connection::Bytes;
 use crate::identity;
@@ -17,10 +18,6 @@ use crate::store::{self, Db, Json};
 
 pub const SELECT: &str = "SELECT events.id, at, session, title, events.kind";
 pub const AUTHORS: &str = "LEFT JOIN sessions ON sessions.id = session";
-
-/// Matches `path` against `?1` and everything below it. `0` is the character after `/`.
-pub const AT_OR_BELOW: &str =
-    "(path = ?1 OR (path > rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'))";
 
 pub fn event(row: &Row) -> rusqlite::Result<Event> {
     let title = row.get(3)?;
@@ -34,32 +31,20 @@ pub async fn log(Request { writer, body, .. }: Request<Log>) -> Result<Events> {
     }
     let look_up = move || {
         let scope = match (&body.path, &body.session) {
-            (Some(path), _) => (AT_OR_BELOW, identity::resolve(path)?),
-            (None, Some(session)) => ("session = ?1", session.clone()),
-            (None, None) => ("events.project = ?1", identity::workspace_of(&body.directory)?.project_id),
+            (Some(path), _) => Scope::Path(identity::resolve(path)?),
+            (None, Some(session)) => Scope::Session(session.clone()),
+            (None, None) => Scope::Project(identity::workspace_of(&body.directory)?.project_id),
         };
-        writer.store.read(move |db| page(db, scope, &body)).wait()
+        writer.store.read(move |db| page(db, &scope, &body)).wait()
     };
     writer.offload(look_up).await
 }
 
-fn page(db: &Db, (scope, key): (&str, String), log: &Log) -> store::Result<Events> {
-    let (bound, order, cursor) = match log.page {
-        Page::Newest => ("<", "DESC", u64::MAX),
-        Page::Before(id) => ("<", "DESC", id),
-        Page::After(id) => (">", "ASC", id),
-    };
-    // The ids are chosen first, so that sorting a directory's events never loads more than a page of them.
-    let sql = format!(
-        "{SELECT} FROM events {AUTHORS} WHERE events.id IN (
-             SELECT id FROM events
-             WHERE {scope} AND id {bound} ?2 AND (?3 IS NULL OR session = ?3) AND (NOT ?4 OR change IS NOT NULL)
-             AND topic NOT IN ('\"delivery\"', '\"session\"')
-             ORDER BY id {order} LIMIT ?5
-         ) ORDER BY events.id {order}"
-    );
-    let asked = (key, cursor.min(i64::MAX as u64), &log.session, log.changes_only, log.limit + 1);
-    let mut events = db.all(&sql, asked, event)?;
+fn page(db: &Db, scope: &Scope, log: &Log) -> store::Result<Events> {
+    let sql = format!("{SELECT} FROM events {AUTHORS} WHERE events.id = ?");
+    let load = |id: u64| db.first(&sql, [id], event).transpose();
+    let mut events: Vec<_> =
+        Selection::new(db, log).choose(scope)?.into_iter().filter_map(load).collect::<store::Result<_>>()?;
 
     let mut room = HEADER_BYTES_MAX / 2;
     let fits = |event: &&Event| {

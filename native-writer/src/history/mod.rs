@@ -2,6 +2,8 @@
 
 mod log;
 mod retention;
+mod selection;
+mod thinning;
 mod versions;
 
 use std::sync::atomic::{AtomicU64, Ordering};

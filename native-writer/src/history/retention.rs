@@ -5,13 +5,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use shoal_wire::history::Forget;
 
-use super::log::AT_OR_BELOW;
-use super::versions::collect_garbage;
+use super::newest_event;
+use super::selection::{AT_OR_BELOW, below};
+use super::thinning::{bytes_of, collect_garbage, thin_out};
 use crate::refusal::Result;
 use crate::router::Request;
+use crate::store::upkeep::{self, ROWS_PER_JOB, shrink};
 use crate::store::{self, Db};
 use crate::writer::Writer;
-use crate::{clock, failpoints, identity, mail, sessions};
+use crate::{clock, delegation, failpoints, identity, mail, sessions};
 
 const DAY_MS: u64 = 86_400_000;
 const PRUNE_EVERY_MS: u64 = DAY_MS / 24;
@@ -20,9 +22,7 @@ const PRUNE_EVERY_MS: u64 = DAY_MS / 24;
 const SLACK_DIVISOR: u64 = 8;
 
 /// About what a change's rows and their indexes take.
-const CHANGE_BYTES: u64 = 1_000;
-
-const ROWS_PER_JOB: usize = 1_000;
+pub const CHANGE_BYTES: u64 = 1_000;
 
 #[derive(Default)]
 pub struct Schedule {
@@ -69,106 +69,111 @@ pub fn prune_if_due(writer: &'static Writer) {
     }));
 }
 
-fn job<T: Send + 'static>(
-    writer: &Writer,
-    work: impl FnOnce(&Db) -> store::Result<T> + Send + 'static,
-) -> Result<T> {
-    writer.accept_work()?;
-    writer.store.defer(work).wait()
-}
-
 fn prune_by_age(writer: &'static Writer) -> Result<()> {
     let cutoff = clock::unix_ms().saturating_sub(writer.config.history_days * DAY_MS);
-    let limit = writer.config.history_limit_bytes;
-    if let Some(newest) = job(writer, move |db| mail::newest_spare(db, cutoff, limit))? {
-        while job(writer, move |db| mail::prune(db, newest))? {}
+    mail::prune(writer, cutoff)?;
+    delegation::prune(writer, cutoff)?;
+    let (mut touched, mut any_expired) = (BTreeSet::new(), false);
+    while let Some(paths) = upkeep::change(writer, move |db| expire_events(db, cutoff))? {
+        touched.extend(paths);
+        any_expired = true;
     }
-    let mut touched = BTreeSet::new();
-    loop {
-        let paths = job(writer, move |db| {
-            let sql = "SELECT id, change, path FROM (SELECT * FROM events ORDER BY id LIMIT ?) WHERE at < ?";
-            let expired =
-                db.all(sql, (ROWS_PER_JOB, cutoff), |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
-            let delete = |(event, change, path): (u64, Option<u64>, Option<String>)| {
-                delete_event(db, event, change).map(|()| change.and(path))
-            };
-            expired.into_iter().map(delete).collect::<store::Result<Vec<_>>>()
-        })?;
-        if paths.is_empty() {
-            break;
-        }
-        touched.extend(paths.into_iter().flatten());
+    // An index of operations by age would slow every edit, so they are all looked at, but only when some of the
+    // events around them have expired.
+    let mut next = any_expired.then(Default::default);
+    while let Some(after) = next {
+        let paths;
+        (paths, next) = upkeep::change(writer, move |db| expire_operations(db, after, cutoff))?;
+        // An aborted operation has versions but no change.
+        touched.extend(paths);
     }
-    // An aborted operation has versions but no change.
-    let sql = "DELETE FROM operations WHERE at < ? AND intent IS NULL RETURNING path";
-    let paths: Vec<Option<String>> = job(writer, move |db| db.all(sql, [cutoff], |row| row.get(0)))?;
-    touched.extend(paths.into_iter().flatten());
-    while job(writer, move |db| sessions::prune(db, writer, cutoff))? {}
-    touched.into_iter().try_for_each(|path| job(writer, move |db| collect_garbage(db, &path)))
+    while upkeep::change(writer, move |db| sessions::prune(db, writer, cutoff))? {}
+    touched.iter().try_for_each(|path| collect_garbage(writer, path))
 }
 
-fn delete_event(db: &Db, event: u64, change: Option<u64>) -> store::Result<()> {
-    db.run("UPDATE writer SET pruned_event = max(pruned_event, ?)", [event])?;
-    db.run("DELETE FROM changes WHERE id = ?", [change])?;
-    db.run("DELETE FROM events WHERE id = ?", [event]).map(drop)
+/// Deletes some, and gives the paths of the changes among them. `None`: there were none.
+fn expire_events(db: &Db, cutoff: u64) -> store::Result<Option<Vec<String>>> {
+    let sql = "SELECT id, iif(change, path, NULL) FROM (SELECT id, at, change, path FROM events ORDER BY id LIMIT ?)
+               WHERE at < ?";
+    let expired: Vec<(u64, Option<String>)> =
+        db.all(sql, (ROWS_PER_JOB, cutoff), |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let (events, paths): (Vec<_>, Vec<_>) = expired.into_iter().unzip();
+    delete_events(db, &events)?;
+    Ok((!events.is_empty()).then(|| paths.into_iter().flatten().collect()))
+}
+
+type OperationKey = (String, String, String);
+
+/// Deletes the expired among the next few. Gives their paths, and where to go on.
+fn expire_operations(
+    db: &Db,
+    (session, call, part): OperationKey,
+    cutoff: u64,
+) -> store::Result<(Vec<String>, Option<OperationKey>)> {
+    let sql = "SELECT session, call, part, at < ? AND intent IS NULL, path FROM operations
+               WHERE (session, call, part) > (?, ?, ?) ORDER BY session, call, part LIMIT ?";
+    let found: Vec<(OperationKey, bool, Option<String>)> =
+        db.all(sql, (cutoff, session, call, part, ROWS_PER_JOB), |row| {
+            Ok(((row.get(0)?, row.get(1)?, row.get(2)?), row.get(3)?, row.get(4)?))
+        })?;
+    let (next, mut paths) = (found.last().map(|(key, ..)| key.clone()), Vec::new());
+    for (key, _, path) in found.into_iter().filter(|(_, expired, _)| *expired) {
+        db.run("DELETE FROM operations WHERE session = ? AND call = ? AND part = ?", key)?;
+        paths.extend(path);
+    }
+    Ok((paths, next))
+}
+
+/// For pruning. A follower that has not read them will be told that it missed something.
+pub fn delete_events(db: &Db, events: &[u64]) -> store::Result<()> {
+    db.run("UPDATE writer SET pruned_event = ?1 WHERE pruned_event < ?1", [events.iter().max()])?;
+    events.iter().try_for_each(|event| erase_event(db, *event).map(drop))
+}
+
+/// Gives how many changes went with it.
+fn erase_event(db: &Db, event: u64) -> store::Result<usize> {
+    let changes =
+        db.run("DELETE FROM changes WHERE id = (SELECT change FROM events WHERE id = ?)", [event])?;
+    db.run("DELETE FROM events WHERE id = ?", [event]).map(|_| changes)
+}
+
+/// Each path that has versions and lies after `start`, and before `end` if there is one.
+fn each_file(
+    writer: &Writer,
+    mut start: String,
+    end: Option<&str>,
+    mut visit: impl FnMut(&str) -> Result<()>,
+) -> Result<()> {
+    let next = |after: String| {
+        let sql = "SELECT path FROM versions WHERE path > ? ORDER BY path LIMIT 1";
+        upkeep::read(writer, |db| db.first(sql, [after], |row| row.get::<_, String>(0)))
+    };
+    while let Some(path) = next(start)?.filter(|path| end.is_none_or(|end| path.as_str() < end)) {
+        visit(&path)?;
+        start = path;
+    }
+    Ok(())
 }
 
 fn prune_by_size(writer: &Writer) -> Result<()> {
     let limit = writer.config.history_limit_bytes;
     let goal = limit - limit / SLACK_DIVISOR;
-    let mut largest: BinaryHeap<(u64, String)> = job(writer, move |db| {
-        let file_bytes =
-            db.first("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [], |row| {
-                row.get(0)
-            })?;
-        if file_bytes <= Some(goal) {
-            return Ok(Vec::new());
-        }
-        let paths: Vec<String> = db.all("SELECT DISTINCT path FROM versions", [], |row| row.get(0))?;
-        Ok(paths)
-    })?
-    .into_iter()
-    .map(|path| job(writer, move |db| Ok((bytes_of(db, &path)?, path))))
-    .collect::<Result<_>>()?;
-
+    if upkeep::read(writer, upkeep::database_bytes)? <= goal {
+        return Ok(());
+    }
+    let mut largest = BinaryHeap::new();
+    each_file(writer, String::new(), None, |path| {
+        bytes_of(writer, path).map(|bytes| largest.push((bytes, path.to_owned())))
+    })?;
     let mut total: u64 = largest.iter().map(|(bytes, _)| bytes).sum();
     while total > goal
         && let Some((bytes, path)) = largest.pop()
     {
-        let (dropped, left, path) =
-            job(writer, move |db| Ok((thin_out(db, &path)?, bytes_of(db, &path)?, path)))?;
+        let (dropped, left) = (thin_out(writer, &path, total - goal)?, bytes_of(writer, &path)?);
         total = total - bytes + left;
         if dropped > 0 {
             largest.push((left, path));
         }
-    }
-    Ok(())
-}
-
-fn bytes_of(db: &Db, path: &str) -> store::Result<u64> {
-    let sql = "SELECT coalesce(sum(length(bytes)), 0) + ?2 * (SELECT count(*) FROM changes WHERE path = ?1)
-               FROM versions WHERE path = ?1";
-    Ok(db.first(sql, (path, CHANGE_BYTES), |row| row.get(0))?.unwrap_or(0))
-}
-
-/// Drops the oldest quarter of a file's changes, but no session's newest, and returns how many went.
-fn thin_out(db: &Db, path: &str) -> store::Result<usize> {
-    let sql = "SELECT id, change FROM events WHERE path = ?1 AND change IS NOT NULL AND id NOT IN (
-                   SELECT max(id) FROM events WHERE path = ?1 AND change IS NOT NULL GROUP BY session
-               ) ORDER BY id";
-    let mut spare: Vec<(u64, u64)> = db.all(sql, [path], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    spare.truncate(spare.len().div_ceil(4).min(ROWS_PER_JOB));
-    spare.iter().try_for_each(|(event, change)| delete_event(db, *event, Some(*change)))?;
-    collect_garbage(db, path)?;
-    Ok(spare.len())
-}
-
-/// Gives free pages back to the filesystem.
-fn shrink(writer: &Writer) -> Result<()> {
-    let free_pages =
-        |db: &Db| db.first("SELECT * FROM pragma_freelist_count", [], |row| row.get::<_, u64>(0));
-    while writer.store.read(free_pages).wait()? > Some(0) {
-        job(writer, |db| db.pragma("PRAGMA incremental_vacuum(1000)"))?;
     }
     Ok(())
 }
@@ -178,19 +183,26 @@ pub async fn forget(Request { writer, body, .. }: Request<Forget>) -> Result<u64
         let root = identity::resolve(&body.path)?;
         writer.files.holds.check(&root)?;
         writer.play.forget(&root);
-        let erased = writer.store.transact(move |db| {
-            let changes = db.run(&format!("DELETE FROM changes WHERE {AT_OR_BELOW}"), [&root])?;
-            db.run(&format!("DELETE FROM events WHERE {AT_OR_BELOW}"), [&root])?;
-            let sql = format!("SELECT DISTINCT path FROM versions WHERE {AT_OR_BELOW}");
-            let paths: Vec<String> = db.all(&sql, [&root], |row| row.get(0))?;
-            paths.iter().try_for_each(|path| collect_garbage(db, path))?;
-            Ok(changes as u64)
-        });
-        let changes = erased.wait()?;
+        // As a write, it comes after the records that are still in the queue.
+        let (newest, mut changes) = (upkeep::change(writer, newest_event)?, 0);
+        let erase_some = |root: String| {
+            upkeep::change(writer, move |db| {
+                let sql = format!("SELECT id FROM events WHERE {AT_OR_BELOW} AND +id <= ?2 LIMIT ?3");
+                let events: Vec<u64> = db.all(&sql, (root, newest, ROWS_PER_JOB), |row| row.get(0))?;
+                events.into_iter().map(|event| erase_event(db, event)).collect::<store::Result<Vec<_>>>()
+            })
+        };
+        while let erased @ [_, ..] = &erase_some(root.clone())?[..] {
+            changes += erased.iter().sum::<usize>();
+        }
+        let (start, end) = below(&root);
+        collect_garbage(writer, &root)?;
+        each_file(writer, start, Some(&end), |path| collect_garbage(writer, path))?;
         shrink(writer)?;
+        writer.store.transact(|_| Ok(())).wait()?;
         // Deleted rows are overwritten, but the log still has older copies of their pages.
         writer.store.read(|db| db.pragma("PRAGMA wal_checkpoint(TRUNCATE)")).wait()?;
-        Ok(changes)
+        Ok(changes as u64)
     };
     writer.offload(erase).await
 }

@@ -1,14 +1,12 @@
 //! A file's versions: whole ones, and chains of edits on them.
 
-use std::collections::{HashMap, HashSet};
-
 use rusqlite::params;
 use shoal_wire::{Code, Hash, Refusal};
 
 use super::History;
 use crate::failpoints;
-use crate::files::{self, Content, Edit};
-use crate::store::{Db, Json, Result, hash_at};
+use crate::files::{Content, Edit};
+use crate::store::{Db, Json, Result};
 
 /// Bounds the work of rebuilding a version. A whole copy is stored this rarely, so edits hardly pay for it.
 const CHAIN_DEPTH_MAX: u64 = 500;
@@ -117,26 +115,4 @@ pub fn load(db: &Db, path: &str, hash: Hash) -> Result<Vec<u8>> {
 
 fn damaged(path: &str) -> Refusal {
     Refusal::new(Code::StorageError, format!("a stored version of {path} is missing or damaged"))
-}
-
-/// Deletes the path's versions that no change or open operation needs, directly or as a base.
-pub fn collect_garbage(db: &Db, path: &str) -> Result<()> {
-    let sides = |row: &rusqlite::Row| Ok([hash_at(row, 0)?, hash_at(row, 1)?]);
-    let mut named = db.all("SELECT before, after FROM changes WHERE path = ?", [path], sides)?;
-    named.extend(
-        files::versions_in_use(db)?.iter().filter(|it| it.path == path).map(|it| [it.before, it.after]),
-    );
-    let named: HashSet<_> = named.into_iter().flatten().collect();
-
-    let read =
-        |row: &rusqlite::Row| Ok((row.get::<_, u64>(0)?, row.get::<_, Option<u64>>(1)?, hash_at(row, 2)?));
-    let versions = db.all("SELECT id, base, hash FROM versions WHERE path = ?", [path], read)?;
-    let mut unneeded: HashMap<_, _> = versions.iter().map(|(id, base, _)| (*id, *base)).collect();
-    for (id, ..) in versions.iter().filter(|(.., hash)| named.contains(hash)) {
-        let mut next = Some(*id);
-        while let Some(id) = next {
-            next = unneeded.remove(&id).flatten();
-        }
-    }
-    unneeded.into_keys().try_for_each(|id| db.run("DELETE FROM versions WHERE id = ?", [id]).map(drop))
 }

@@ -10,7 +10,7 @@ use shoal_wire::mail::{
 use shoal_wire::sessions::SessionKind;
 
 use super::grants;
-use super::message::{Message, command_line};
+use super::message::{Message, OLDEST_WAITING, command_line};
 use crate::peers::Mailbox;
 use crate::refusal::{Result, refuse};
 use crate::router::{Request, Router};
@@ -106,8 +106,7 @@ async fn fetch(Request { writer, connection, body, .. }: Request<Fetch>) -> Resu
         let limit = if Mailbox::load(db, id)?.muted { 0 } else { RECORDS_MAX };
         let mut room = body.text_bytes.min(TEXT_BYTES_MAX);
         let mut records = Vec::new();
-        for message in Message::select(db, "WHERE recipient = ? AND open ORDER BY seq LIMIT ?", (id, limit))?
-        {
+        for message in Message::select(db, OLDEST_WAITING, (id, limit))? {
             let end = message.readable_by(id);
             let record = message.record(db, message.admitted, end.min(message.admitted + room))?;
             let is_whole = message.admitted + record.text.len() == end;

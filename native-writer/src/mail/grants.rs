@@ -16,6 +16,8 @@ use crate::{clock, identity, peers};
 const LISTED_MAX: usize = 200;
 const LASTS_MS_MAX: u64 = 100 * 366 * 86_400_000;
 
+const SPENT: &str = "ended IS NOT NULL OR used";
+
 const SELECT: &str = "SELECT id, scope, expires_at, used, ended IS NOT NULL, EXISTS (
                           SELECT 1 FROM messages WHERE grant_id = grants.id AND open AND messages.ended IS NULL
                       ) FROM grants";
@@ -56,13 +58,20 @@ fn expire(db: &Db) -> store::Result<()> {
 /// Stops the mail that waits under ended grants, except that which is on offer.
 pub fn enforce(db: &Db) -> store::Result<()> {
     expire(db)?;
-    let rest = "INDEXED BY granted_messages WHERE grant_id IS NOT NULL AND open AND ended IS NULL
-                AND (SELECT ended IS NOT NULL FROM grants WHERE id = grant_id) AND NOT offered";
-    for message in Message::select(db, rest, [])? {
-        let ended =
-            db.first("SELECT ended FROM grants WHERE id = ?", [message.grant], |row| Json::at(row, 0))?;
-        // One that is half delivered stays in the queue until its recipient has been told.
-        Message { ended, open: message.admitted > 0, ..message }.save(db)?;
+    let next = "SELECT grant_id, (SELECT ended FROM grants WHERE id = grant_id) FROM messages
+                WHERE grant_id > ? AND open AND ended IS NULL ORDER BY grant_id LIMIT 1";
+    let mut last = 0u64;
+    while let Some((grant, ended)) =
+        db.first(next, [last], |row| Ok((row.get(0)?, Json::optional_at(row, 1)?)))?
+    {
+        last = grant;
+        if ended.is_some() {
+            let rest = "WHERE grant_id = ? AND open AND ended IS NULL AND NOT offered";
+            for message in Message::select(db, rest, [grant])? {
+                // One that is half delivered stays in the queue until its recipient has been told.
+                Message { ended, open: message.admitted > 0, ..message }.save(db)?;
+            }
+        }
     }
     Ok(())
 }
@@ -135,8 +144,18 @@ async fn revoke(Request { writer, body, .. }: Request<Revoke>) -> Result<Grant> 
 
 async fn list(Request { writer, body, .. }: Request<ListGrants>) -> Result<Vec<Grant>> {
     let project = writer.offload(move || identity::workspace_of(&body.directory)).await?.project_id;
+    let spent = |end| {
+        format!(
+            "SELECT * FROM (SELECT id FROM grants WHERE {end} = ?1 AND ({SPENT}) ORDER BY id DESC LIMIT ?2)"
+        )
+    };
     let sql = format!(
-        "{SELECT} WHERE ? IN (one_project, other_project) ORDER BY ended IS NOT NULL OR used, id DESC LIMIT ?"
+        "{SELECT} WHERE id IN (
+             SELECT id FROM grants INDEXED BY usable_grants
+             WHERE ended IS NULL AND NOT used AND ?1 IN (one_project, other_project) UNION ALL {} UNION ALL {}
+         ) ORDER BY {SPENT}, id DESC LIMIT ?2",
+        spent("one_project"),
+        spent("other_project")
     );
     writer.store.defer(move |db| enforce(db).and_then(|()| db.all(&sql, (project, LISTED_MAX), read))).await
 }

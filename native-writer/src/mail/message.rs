@@ -10,6 +10,9 @@ use crate::{clock, history};
 const COLUMNS: &str = "SELECT seq, id, at, sender, sender_project, recipient, project, open, offered, bytes, \
                        admitted, ended, grant_id, handling, resolution, envelope FROM messages";
 
+/// For [`Message::select`]. Left to itself, SQLite would walk all of the recipient's delivered mail.
+pub const OLDEST_WAITING: &str = "INDEXED BY queues WHERE recipient = ? AND open ORDER BY seq LIMIT ?";
+
 /// The mailbox of a project's command line.
 pub fn command_line(project: &str) -> String {
     format!("{COMMAND_LINE}:{project}")

@@ -10,7 +10,7 @@ mod send;
 
 pub use admission::announce_queue;
 pub use message::{command_line, newest_in_project, newest_to};
-pub use retention::{newest_spare, prune};
+pub use retention::prune;
 
 use crate::router::Router;
 

@@ -8,7 +8,7 @@ use shoal_wire::{Code, Refusal};
 
 use super::admission::mark_offered;
 use super::grants;
-use super::message::{Message, command_line};
+use super::message::{Message, OLDEST_WAITING, command_line};
 use crate::peers::{Mailbox, Sight};
 use crate::refusal::{Result, refuse};
 use crate::router::{Request, Router};
@@ -52,7 +52,7 @@ async fn list(Request { writer, connection, body, .. }: Request<ListMail>) -> Re
     let address = sight.session.clone().unwrap_or_else(|| command_line(&sight.workspace.project_id));
     let rest = match body.selection {
         Selection::Newest => "WHERE recipient = ? ORDER BY seq DESC LIMIT ?",
-        Selection::Waiting => "WHERE recipient = ? AND open ORDER BY seq LIMIT ?",
+        Selection::Waiting => OLDEST_WAITING,
         Selection::Unresolved => {
             "WHERE recipient = ? AND handling = '\"acknowledged\"' ORDER BY seq DESC LIMIT ?"
         }

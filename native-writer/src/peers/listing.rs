@@ -75,17 +75,17 @@ fn conversations_after(
     after: &str,
     count: usize,
 ) -> store::Result<Vec<SessionInfo>> {
-    let sql = "SELECT id FROM sessions WHERE project = ? AND id > ? AND parent IS NULL ORDER BY id";
-    let mut found = Vec::new();
-    for id in db.all(sql, (project, after), |row| row.get::<_, String>(0))? {
-        if found.len() == count {
-            break;
-        }
+    let sql = "SELECT id FROM sessions WHERE project = ? AND id > ? AND parent IS NULL ORDER BY id LIMIT 1";
+    let (mut found, mut last) = (Vec::new(), after.to_owned());
+    while found.len() < count
+        && let Some(id) = db.first(sql, (project, &last), |row| row.get::<_, String>(0))?
+    {
         if let Some(info) = by_id(db, writer, &id)?
             && is_listed(db, &info)?
         {
             found.push(info);
         }
+        last = id;
     }
     Ok(found)
 }

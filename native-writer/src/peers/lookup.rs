@@ -1,5 +1,6 @@
 //! Finds a session by its id or its title.
 
+use rusqlite::Params;
 use shoal_wire::peers::{Lookup, Mode, Target};
 use shoal_wire::sessions::{SessionInfo, SessionKind, SessionState};
 use shoal_wire::{Code, Refusal};
@@ -16,8 +17,13 @@ use crate::writer::Writer;
 const NEAREST_MAX: usize = 3;
 const CANDIDATES_MAX: usize = 10;
 
+/// How many of the sessions that ran last are compared with a name that matches none.
+const COMPARED_MAX: usize = 200;
+
 /// Names are compared for nearness, and shown, up to this length.
 const NAME_CHARS_MAX: usize = 120;
+
+const LATEST_CONVERSATIONS: &str = "AND kind != ?2 AND parent IS NULL ORDER BY seen_at DESC";
 
 struct Named {
     id: String,
@@ -59,24 +65,32 @@ pub fn find(db: &Db, writer: &Writer, project: Option<&str>, target: &Target) ->
     {
         return Ok(info);
     }
-    let named = conversations(db, project)?;
+    let scope = if project.is_some() { "project = ?1" } else { "?1 IS NULL" };
+    let mut titled = Vec::new();
+    if *mode != Mode::Id {
+        let rest =
+            format!("INDEXED BY sessions_by_title WHERE {scope} AND title_key = ?3 {LATEST_CONVERSATIONS}");
+        titled = select(db, &rest, (project, Json(SessionKind::Local), title_key(reference)))?;
+    }
+    let wanted = without_case(reference);
+    let has_accents_right =
+        |it: &Named| it.title.as_deref().is_some_and(|title| without_case(title) == wanted);
+    if titled.iter().any(has_accents_right) {
+        titled.retain(has_accents_right);
+    }
     let mut matches = Vec::new();
-    for fold in [without_case, without_accents].into_iter().filter(|_| *mode != Mode::Id) {
-        let wanted = fold(reference);
-        for Named { id, .. } in
-            named.iter().filter(|it| it.title.as_deref().is_some_and(|it| fold(it) == wanted))
-        {
-            matches.extend(by_id(db, writer, id)?);
-        }
-        if !matches.is_empty() {
-            break;
-        }
+    for Named { id, .. } in &titled {
+        matches.extend(by_id(db, writer, id)?);
     }
     if matches.iter().any(|info| info.state != SessionState::Archived) {
         matches.retain(|info| info.state != SessionState::Archived);
     }
     match matches.len() {
-        0 => Err(missing(target, &named).into()),
+        0 => {
+            let rest = format!("WHERE {scope} {LATEST_CONVERSATIONS} LIMIT ?3");
+            Err(missing(target, &select(db, &rest, (project, Json(SessionKind::Local), COMPARED_MAX))?)
+                .into())
+        }
         1 => Ok(matches.remove(0)),
         _ => {
             let ids: Vec<_> =
@@ -88,20 +102,18 @@ pub fn find(db: &Db, writer: &Writer, project: Option<&str>, target: &Target) ->
     }
 }
 
-/// Those that ran last come first.
-fn conversations(db: &Db, project: Option<&str>) -> store::Result<Vec<Named>> {
-    let scope = if project.is_some() { "project = ?1" } else { "?1 IS NULL" };
-    let sql = format!(
-        "SELECT id, title FROM sessions WHERE {scope} AND kind != ?2 AND parent IS NULL ORDER BY seen_at DESC"
-    );
-    db.all(&sql, (project, Json(SessionKind::Local)), |row| Ok(Named { id: row.get(0)?, title: row.get(1)? }))
+/// `rest` is what follows `FROM sessions`.
+fn select(db: &Db, rest: &str, params: impl Params) -> store::Result<Vec<Named>> {
+    let sql = format!("SELECT id, title FROM sessions {rest}");
+    db.all(&sql, params, |row| Ok(Named { id: row.get(0)?, title: row.get(1)? }))
 }
 
 fn without_case(name: &str) -> String {
     name.trim().to_lowercase().nfd().collect()
 }
 
-fn without_accents(name: &str) -> String {
+/// Without case and accents.
+pub fn title_key(name: &str) -> String {
     without_case(name).chars().filter(|character| !is_combining_mark(*character)).collect()
 }
 
@@ -118,8 +130,8 @@ fn missing(Target { reference, mode }: &Target, named: &[Named]) -> Refusal {
         Mode::Name => by_name,
         Mode::Auto => format!("{by_id}, and {by_name}"),
     };
-    let wanted = without_accents(&reference);
-    let nearness = |name: &String| strsim::jaro(&without_accents(&clip(name)), &wanted);
+    let wanted = title_key(&reference);
+    let nearness = |name: &String| strsim::jaro(&title_key(&clip(name)), &wanted);
     let mut scored: Vec<_> = named
         .iter()
         .map(|it| (it.title.iter().chain([&it.id]).map(nearness).fold(0.0, f64::max), it))

@@ -14,7 +14,7 @@ use shoal_wire::sessions::Workspace;
 
 pub use hosts::Hosts;
 pub use listing::{describe, live_conversations};
-pub use lookup::find;
+pub use lookup::{find, title_key};
 pub use mailbox::Mailbox;
 pub use presence::{ended, record_state, tell_of_change};
 pub use wake::{Wake, Waking};

@@ -117,8 +117,8 @@ async fn introduce(Request { writer, body, .. }: Request<Introduce>) -> Result<(
     let Workspace { project_id, workspace_id, root } =
         writer.offload(move || identity::workspace_of(&directory)).await?;
     let job = move |db: &Db| {
-        let sql = "INSERT INTO sessions (id, incarnation, kind, title, project, workspace, root, seen_at)
-                   VALUES (?, 0, ?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO sessions (id, incarnation, kind, title, project, workspace, root, seen_at, title_key)
+                   VALUES (?1, 0, ?2, ?3, ?4, ?5, ?6, 0, title_key(?3)) ON CONFLICT DO NOTHING";
         if db.run(
             sql,
             (&id, Json(SessionKind::Dsh), title.map(sessions::shorten), project_id, workspace_id, root),

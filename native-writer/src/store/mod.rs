@@ -2,7 +2,10 @@
 //! before it. A job is queued when its method is called; its [`Pending`] may be awaited, waited for or dropped.
 
 mod committer;
+#[cfg(feature = "failpoints")]
+pub mod effort;
 mod schema;
+pub mod upkeep;
 mod values;
 
 use std::path::Path;
@@ -10,7 +13,7 @@ use std::pin::Pin;
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll};
 
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Statement};
 use shoal_wire::{Code, Refusal};
 use tokio::sync::oneshot;
 
@@ -56,12 +59,12 @@ pub struct Db(Connection);
 impl Db {
     /// Returns how many rows changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params)?)
+        self.with(sql, |statement| statement.execute(params))
     }
 
     /// Returns the new row's id.
     pub fn insert(&self, sql: &str, params: impl Params) -> Result<u64> {
-        Ok(self.0.prepare_cached(sql)?.insert(params)? as u64)
+        self.with(sql, |statement| statement.insert(params)).map(|id| id as u64)
     }
 
     pub fn first<T>(
@@ -70,7 +73,7 @@ impl Db {
         params: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
+        self.with(sql, |statement| statement.query_row(params, read).optional())
     }
 
     pub fn all<T>(
@@ -79,7 +82,15 @@ impl Db {
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+        self.with(sql, |statement| statement.query_map(params, read)?.collect())
+    }
+
+    fn with<T>(&self, sql: &str, run: impl FnOnce(&mut Statement) -> rusqlite::Result<T>) -> Result<T> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let result = run(&mut statement);
+        #[cfg(feature = "failpoints")]
+        effort::count(&statement);
+        Ok(result?)
     }
 
     /// For a pragma, which may act when it is prepared, and once for each row that it gives.
@@ -156,6 +167,8 @@ struct Queued<W, T> {
 
 impl<T: Send, W: FnOnce(&Db) -> Result<T> + Send> Job for Queued<W, T> {
     fn run(&mut self, db: &Db) -> Result<()> {
+        #[cfg(feature = "failpoints")]
+        effort::begin_job();
         self.result = Some(self.work.take().expect("a job runs once")(db)?);
         Ok(())
     }

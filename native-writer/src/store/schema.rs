@@ -6,7 +6,8 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use rusqlite::Connection;
-use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_QPSG, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
+use rusqlite::functions::FunctionFlags;
 
 use crate::os;
 
@@ -15,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/001_files.sql"),
     include_str!("../../migrations/002_delegation.sql"),
     include_str!("../../migrations/003_mail.sql"),
+    include_str!("../../migrations/004_scale.sql"),
 ];
 
 const DATABASE: &str = "shoal.db";
@@ -65,6 +67,11 @@ fn try_open(state_dir: &Path) -> Result<(Connection, Run), Box<dyn Error>> {
     db.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / page_bytes * 15 / 16)?;
     db.pragma_update(None, "journal_size_limit", 4 * LOG_BYTES)?;
     db.set_prepared_statement_cache_capacity(256);
+    // Otherwise SQLite plans a statement anew for each value of a limit, or of a term in a partial index.
+    db.set_db_config(SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    db.create_scalar_function("title_key", 1, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
+        Ok(call.get::<Option<String>>(0)?.as_deref().map(crate::peers::title_key))
+    })?;
 
     let transaction = db.transaction()?;
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {

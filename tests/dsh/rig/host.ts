@@ -72,8 +72,8 @@ export class Host {
   }
 
   /** Opens a session and prompts it. Its first request is then waiting, as `session.request`. */
-  async session({ cwd = this.cwd, mode, name } = {}) {
-    const session = this.adopt(await this.client.create(cwd), name);
+  async session({ cwd = this.cwd, mode, name, id } = {}) {
+    const session = this.adopt(await this.client.create(cwd, id), name);
     if (mode) await session.setMode(mode);
     await (this.#profile.promptsItself ? session.nextRequest() : session.prompt());
     return session;

@@ -14,8 +14,7 @@ const sdk = {
     let opening = Promise.resolve();
     return {
       // A new session takes the directory of the latest `initialize`, so sessions open one at a time.
-      create(cwd) {
-        const sessionId = `session-${randomUUID()}`;
+      create(cwd, sessionId = `session-${randomUUID()}`) {
         const open = async () => {
           await request('initialize', { cwd, ...MODEL });
           await request('session/working-directory/get', { sessionId });

@@ -17,3 +17,9 @@ export function table(rows) {
   const align = (cell, column) => (column === 0 ? cell.padEnd(widths[0]) : cell.padStart(widths[column]));
   return cells.map((row) => `  ${row.map(align).join('   ')}`).join('\n');
 }
+
+/** The first row is the heading. */
+export function markdown([heading, ...rows]) {
+  const line = (cells) => `| ${cells.join(' | ')} |`;
+  return [line(heading), `|${'---|'.repeat(heading.length)}`, ...rows.map(line)].join('\n');
+}

@@ -17,6 +17,7 @@ mod parity;
 mod play;
 mod races;
 mod recovery;
+mod scale;
 
 use shoal_wire::Refusal;
 use shoal_wire::files::{Committed, FileState, Publication};
