@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use interprocess::local_socket::tokio::Stream;
 use serde::Serialize;
 use shoal_wire::frame::{self, Lengths, PREFIX_BYTES};
 use shoal_wire::handshake::{Challenge, Hello, PROTOCOL, Prove, Stopping, Welcome, is_newer};
@@ -14,6 +13,7 @@ use shoal_wire::{Call, Code, Push, Refusal, WriterHeader};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
+use crate::os::Stream;
 use crate::refusal::{Result, refuse};
 use crate::router::{self, RawCall, Request, Router};
 use crate::writer::{Lifetime, Unfinished, Writer};

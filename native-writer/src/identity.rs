@@ -1,10 +1,12 @@
 //! Which workspace and project a path belongs to. Git's files are read; Git is never run.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use shoal_wire::sessions::Workspace;
 use shoal_wire::{Code, Hash};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::os::{self, Directory};
 use crate::refusal::{Result, at_path, refuse};
@@ -37,7 +39,7 @@ impl Checkout {
     pub fn common_dir(&self) -> PathBuf {
         let pointer = read_pointer(&self.git_dir.join("commondir"));
         let common = pointer.map_or_else(|| self.git_dir.clone(), |common| self.git_dir.join(common));
-        common.canonicalize().unwrap_or(common)
+        os::real_path(&common).unwrap_or(common)
     }
 
     /// The branch's short name, or the commit if HEAD is detached.
@@ -91,4 +93,35 @@ pub fn workspace_of(directory: &str) -> Result<Workspace> {
 pub fn is_within(path: &str, ancestor: &str) -> bool {
     path.strip_prefix(ancestor.trim_end_matches('/'))
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The same for all real paths that could name one file. A real path has the filesystem's own letter case only
+/// as far as it exists, so claims, turns and holds go by this.
+pub fn key(path: &str) -> Cow<'_, str> {
+    if cfg!(any(windows, target_os = "macos")) { fold(path).into() } else { path.into() }
+}
+
+/// It joins more names than any one filesystem does. Those only wait for each other without need.
+fn fold(path: &str) -> String {
+    let lower = path.nfd().flat_map(char::to_lowercase);
+    lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfd().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fold;
+
+    #[test]
+    fn letter_case_and_composition_fold_away_and_nothing_else_does() {
+        for (one, other) in [
+            ("/A/b.TXT", "/a/B.txt"),
+            ("É", "e\u{301}"),
+            ("Σς", "σΣ"),
+            ("ẞ", "ss"),
+            ("한", "\u{1112}\u{1161}\u{11ab}"),
+        ] {
+            assert_eq!(fold(one), fold(other));
+        }
+        assert_ne!(fold("é"), fold("e"));
+    }
 }

@@ -14,6 +14,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use shoal_wire::{Code, Hash};
 
+use crate::identity;
 use crate::os::{self, Pinned, RangeLocks, Stat};
 use crate::refusal::{Result, at_path, refuse};
 
@@ -47,7 +48,8 @@ impl Span {
     /// Of a directory, or with `rest` of a name below it.
     fn of(directory: &Stat, rest: &Path) -> Self {
         let numbers = [directory.device, directory.id.inode].map(u64::to_le_bytes);
-        let Hash(hash) = Hash::of(&[numbers.as_flattened(), rest.as_os_str().as_encoded_bytes()].concat());
+        let rest = rest.to_string_lossy();
+        let Hash(hash) = Hash::of(&[numbers.as_flattened(), identity::key(&rest).as_bytes()].concat());
         Self(u64::from_le_bytes(*hash.first_chunk().expect("a hash is longer")) >> (64 - SPAN_NUMBER_BITS))
     }
 
@@ -104,10 +106,11 @@ impl Ownership {
             let pin = Pinned::open(ancestor).map_err(at_path(path))?;
             let stat = pin.stat().map_err(at_path(path))?;
             owned.pins.push(pin);
+            // The byte first, since it may outlast the whole span and not every system can split a lock.
+            owned.take(path, Span::of(&stat, Path::new("")), Extent::OwnByte)?;
             if ancestor == directory {
                 owned.take(path, Span::of(&stat, rest), Extent::Whole)?;
             }
-            owned.take(path, Span::of(&stat, Path::new("")), Extent::OwnByte)?;
         }
         Ok(Arc::new(owned))
     }
@@ -133,10 +136,11 @@ impl Owned {
         };
         let mut needs = ownership.needs.lock();
         if let Err(process) = ownership.locks.try_lock(range).map_err(at_path(path))? {
-            let note = fs::read_to_string(ownership.place.join(process.to_string()));
+            let note = process.and_then(|it| fs::read_to_string(ownership.place.join(it.to_string())).ok());
             let state_dir = note.as_deref().unwrap_or("another state directory");
+            let process = process.map(|it| format!(" (process {it})")).unwrap_or_default();
             let cause = format!(
-                "{path} is in use by the writer of {state_dir} (process {process}); \
+                "{path} is in use by the writer of {state_dir}{process}; \
                  set SHOAL_HOME to that directory, or end its sessions"
             );
             return refuse(Code::CoordinatorUnavailable, cause);

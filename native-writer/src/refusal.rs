@@ -21,6 +21,7 @@ pub fn at_path(path: &str) -> impl Fn(io::Error) -> Refusal + Copy {
             ErrorKind::CrossesDevices | ErrorKind::Unsupported | ErrorKind::ResourceBusy => {
                 Code::UnsupportedAtomicOperation
             }
+            ErrorKind::WouldBlock => Code::FileBusy,
             ErrorKind::NotFound => Code::FsNotFound,
             _ => Code::StorageError,
         };

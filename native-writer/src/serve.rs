@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use interprocess::local_socket::tokio::Listener;
-use interprocess::local_socket::traits::tokio::Listener as _;
 use serde::{Deserialize, Serialize};
 use shoal_wire::handshake::is_newer;
 
@@ -120,7 +118,7 @@ fn take_office(state: &StateDir, lifetime: Lifetime) -> Result<Option<Election>,
     }
 }
 
-async fn accept(writer: &'static Writer, listener: Listener) -> ! {
+async fn accept(writer: &'static Writer, listener: os::Listener) -> ! {
     let router: &'static Router = Box::leak(Box::new(Router::new()));
     loop {
         match listener.accept().await {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::thread;
 use std::time::Duration;
 
@@ -66,17 +66,16 @@ fn is_served(state: &StateDir) -> bool {
 }
 
 fn spawn(state: &StateDir) -> io::Result<Launch> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["serve", ON_DEMAND]).arg(state.path());
-    command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = os::spawn_detached(&mut command)?;
+    let arguments = ["serve".as_ref(), ON_DEMAND.as_ref(), state.path().as_os_str()];
+    let mut output = BufReader::new(os::spawn_detached(&arguments)?);
     let mut line = String::new();
-    BufReader::new(child.stdout.take().expect("it is piped")).read_line(&mut line)?;
+    output.read_line(&mut line)?;
     let launch = serde_json::from_str(&line).unwrap_or_else(|_| {
         Launch::Failed(format!("the writer died while starting; see {}", state.log_path().display()))
     });
     if !matches!(launch, Launch::Listening) {
-        child.wait()?;
+        // Its output ends when it does.
+        io::copy(&mut output, &mut io::sink())?;
     }
     Ok(launch)
 }

@@ -4,9 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use interprocess::local_socket::tokio::Listener;
-
-use crate::os;
+use crate::os::{self, Listener};
 
 const PROOF_PREFIX: &str = "proof-";
 

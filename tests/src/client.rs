@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io::{ErrorKind, Read, Write};
 use std::marker::PhantomData;
 use std::path::Path;
-use std::time::Duration;
 
 use serde_json::{Value, from_value};
 use shoal_wire::frame::{self, Decoder};
@@ -13,7 +12,8 @@ use shoal_wire::limits::FRAME_BYTES_MAX;
 use shoal_wire::{Call, ClientHeader, Push, Refusal, WriterHeader};
 
 /// Only so that a broken writer fails a test instead of hanging it.
-const PATIENCE: Duration = Duration::from_secs(60);
+#[cfg(unix)]
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
 pub struct Client {
     pub stream: shoal_local::Stream,
@@ -30,6 +30,7 @@ pub struct Sent<C>(u64, PhantomData<C>);
 impl Client {
     pub fn unadmitted(state_dir: &Path) -> Self {
         let stream = shoal_local::connect(state_dir).expect("a writer listens");
+        #[cfg(unix)]
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Self { stream, decoder: Decoder::default(), last_id: 0, answers: HashMap::new(), pushes: Vec::new() }
     }
@@ -88,7 +89,11 @@ impl Client {
 
     /// Hangs up, and waits until the writer has ended the connection's sessions.
     pub fn hang_up(&mut self) {
+        #[cfg(unix)]
         self.stream.shutdown(std::net::Shutdown::Write).unwrap();
+        // A pipe cannot be closed halfway, but an impossible length has the same effect.
+        #[cfg(windows)]
+        self.stream.write_all(&[0xFF; frame::PREFIX_BYTES]).unwrap();
         self.await_close();
     }
 

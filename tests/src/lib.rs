@@ -6,11 +6,13 @@
 mod agent;
 mod client;
 pub mod past;
+pub mod system;
 mod world;
 
 pub use agent::Agent;
 pub use client::{Client, Sent};
-pub use world::{World, git, text, writer_binary};
+pub use system::{text, writer_binary};
+pub use world::{World, git};
 
 use shoal_wire::{Code, Refusal};
 

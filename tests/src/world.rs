@@ -4,24 +4,13 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use shoal_wire::failpoints::{Action, AdvanceClock, Arm, AwaitPause, Disarm, ENVIRONMENT_KEY};
 use shoal_wire::handshake::Stop;
 use tempfile::TempDir;
 
-use crate::{Agent, Client};
-
-/// The writer that `cargo build -p shoal-writer --features failpoints` left beside this test.
-pub fn writer_binary() -> PathBuf {
-    let test = std::env::current_exe().unwrap();
-    let binary = test.ancestors().nth(2).expect("tests run from target/<profile>/deps").join("shoal-writer");
-    assert!(binary.exists(), "first run: cargo build -p shoal-writer --features failpoints");
-    binary
-}
-
-pub fn text(path: &Path) -> String {
-    path.to_str().expect("test paths are UTF-8").to_owned()
-}
+use crate::{Agent, Client, system, writer_binary};
 
 /// Runs Git with no settings of this machine's, and returns what it printed.
 pub fn git(directory: &Path, arguments: &[&str]) -> String {
@@ -59,7 +48,7 @@ impl World {
 
     pub fn unstarted() -> Self {
         let scratch = tempfile::Builder::new().prefix("shoal-test-").tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = shoal_local::real_path(scratch.path()).unwrap();
         fs::create_dir(root.join("project")).unwrap();
         Self {
             state: root.join("state"),
@@ -79,8 +68,7 @@ impl World {
     }
 
     pub fn configure(&self, settings: &str) {
-        use std::os::unix::fs::DirBuilderExt;
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.state).unwrap();
+        system::create_private_directory(&self.state);
         fs::write(self.state.join("config.toml"), settings).unwrap();
     }
 
@@ -110,6 +98,7 @@ impl World {
         line.trim_end().to_owned()
     }
 
+    #[cfg(unix)]
     pub fn signal(&self, signal: rustix::process::Signal) {
         let writer = rustix::process::Pid::from_child(self.writer.as_ref().expect("a writer is running"));
         rustix::process::kill_process(writer, signal).unwrap();
@@ -120,7 +109,7 @@ impl World {
     }
 
     pub fn kill(&mut self) {
-        self.signal(rustix::process::Signal::KILL);
+        self.writer.as_mut().expect("a writer is running").kill().unwrap();
         self.await_exit();
     }
 
@@ -172,10 +161,16 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
-    /// Replaces it by a rename, as many editors do.
+    /// Replaces it by a rename, as many editors do. Those on Windows first move the old file away.
     pub fn save(&self, path: &str, content: &str) {
+        static SAVES: AtomicU64 = AtomicU64::new(0);
         self.put("editor.swap", content);
-        fs::rename(self.project.join("editor.swap"), self.project.join(path)).unwrap();
+        let path = self.project.join(path);
+        if cfg!(windows) && path.exists() {
+            let backup = format!("backup-{}", SAVES.fetch_add(1, Ordering::Relaxed));
+            fs::rename(&path, self.root.join(backup)).unwrap();
+        }
+        fs::rename(self.project.join("editor.swap"), path).unwrap();
     }
 
     pub fn read(&self, path: &str) -> Option<String> {

@@ -10,10 +10,9 @@ const ALLOWED: [&str; 3] = ["wasi:cli/", "wasi:io/", "wasi:random/insecure-seed@
 #[test]
 fn the_component_imports_no_filesystem_network_or_clock() {
     let engine = Engine::default();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/bundle/bin/shoal.cwasm");
+    let path = shoal_tests::system::built("shoal.cwasm");
     // SAFETY: this build made the file.
-    let component =
-        unsafe { Component::deserialize_file(&engine, path) }.expect("run `cargo xtask build` first");
+    let component = unsafe { Component::deserialize_file(&engine, path) }.unwrap();
     let component_type = component.component_type();
     let (allowed, others): (Vec<&str>, Vec<&str>) = (component_type.imports(&engine).map(|(name, _)| name))
         .partition(|name| ALLOWED.iter().any(|prefix| name.starts_with(prefix)));

@@ -27,7 +27,7 @@ pub enum Action {
     Kill,
     /// The step fails with this OS error until [`Disarm`].
     Fail(i32),
-    /// A flush, a check or the keeping of history is left out until [`Disarm`].
+    /// A flush, a check, the atomic exchange or the keeping of history is left out until [`Disarm`].
     Skip,
     /// A wait lasts this many milliseconds instead.
     Last(u64),

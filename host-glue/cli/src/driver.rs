@@ -1,16 +1,13 @@
-//! Runs the component's work, carrying out its effects. It blocks, and needs no runtime or thread of its own.
+//! Runs the component's work, carrying out its effects. It blocks, and needs no thread of its own.
 
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::Mode;
-use rustix::io::Errno;
 use shoal_wire::handshake::SOCKET_NAME;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Notify;
 use wasmtime::error::Context;
 use wasmtime::{Result, format_err};
 
@@ -30,25 +27,38 @@ pub struct Driver {
     /// Rings the bell when a writer makes its socket.
     awaiting_start: Option<RecommendedWatcher>,
     bell: Bell,
-    rung: PipeReader,
     began: Instant,
     wake_at: Option<Duration>,
     buffer: Vec<u8>,
+    /// Only for waiting on the connection, the bell and a deadline at once.
+    io: Runtime,
 }
 
 /// Ends [`Driver::wait`], from any thread.
-#[derive(Clone)]
-pub struct Bell(Arc<PipeWriter>);
+#[derive(Clone, Default)]
+pub struct Bell(Arc<Notify>);
 
 impl Bell {
     pub fn ring(&self) {
-        // If this fails the driver is gone.
-        let _ = (&*self.0).write(&[0]);
+        self.0.notify_one();
     }
 }
 
 pub fn program() -> Result<PathBuf> {
-    Ok(std::env::current_exe()?.canonicalize()?)
+    Ok(shoal_local::real_path(&std::env::current_exe()?)?)
+}
+
+#[cfg(unix)]
+fn umask() -> u32 {
+    // The only way to read it is to set it.
+    let umask = rustix::process::umask(rustix::fs::Mode::empty());
+    rustix::process::umask(umask);
+    umask.bits() as _
+}
+
+#[cfg(windows)]
+fn umask() -> u32 {
+    0
 }
 
 impl Driver {
@@ -59,12 +69,8 @@ impl Driver {
     pub fn with_state_dir(state_dir: PathBuf) -> Result<Self> {
         let programs = program()?.parent().context("this program is in no directory")?.to_owned();
         let (mut store, api) = instantiate(&programs)?;
-        // The only way to read the umask is to set it.
-        let umask = rustix::process::umask(Mode::empty());
-        rustix::process::umask(umask);
-        let options = Options { umask: umask.bits(), instance: format!("{:032x}", fastrand::u128(..)) };
+        let options = Options { umask: umask(), instance: format!("{:032x}", fastrand::u128(..)) };
         api.shoal_client_runtime().call_start(&mut store, &options)?;
-        let (rung, bell) = io::pipe()?;
         Ok(Self {
             store,
             api,
@@ -72,11 +78,11 @@ impl Driver {
             programs,
             connection: None,
             awaiting_start: None,
-            bell: Bell(Arc::new(bell)),
-            rung,
+            bell: Bell::default(),
             began: Instant::now(),
             wake_at: None,
             buffer: vec![0; READ_BYTES],
+            io: Builder::new_current_thread().enable_all().build()?,
         })
     }
 
@@ -123,7 +129,7 @@ impl Driver {
                     (Effect::Disconnect, _) => (self.connection, self.awaiting_start) = (None, None),
                     // If this fails the writer finds no proof, and says so.
                     (Effect::Prove(name), Some(_)) => drop(shoal_local::prove(&self.state_dir, &name)),
-                    (Effect::Send(bytes), Some(connection)) => connection.send(&bytes),
+                    (Effect::Send(bytes), Some(connection)) => self.io.block_on(connection.send(&bytes)),
                     (Effect::WakeAt(ms), _) => self.wake_at = Some(Duration::from_millis(ms)),
                     (Effect::Prove(_) | Effect::Send(_), None) => {}
                 }
@@ -136,19 +142,21 @@ impl Driver {
 
     fn connect(&mut self, if_absent: IfAbsent) -> Result<()> {
         (self.connection, self.awaiting_start) = (None, None);
-        match if_absent {
-            IfAbsent::Start => self.report(Connection::open_or_start(&self.programs, &self.state_dir)),
-            IfAbsent::Replace => self.report(Connection::start(&self.programs, &self.state_dir)),
-            IfAbsent::GiveUp => self.report(Connection::open(&self.state_dir)),
+        let Self { io, programs, state_dir, .. } = &*self;
+        let opened = match if_absent {
+            IfAbsent::Start => io.block_on(Connection::open_or_start(programs, state_dir)),
+            IfAbsent::Replace => io.block_on(Connection::start(programs, state_dir)),
+            IfAbsent::GiveUp => io.block_on(Connection::open(state_dir)),
             IfAbsent::AwaitStart => match self.watch_for_socket() {
                 Ok(watcher) => {
                     self.awaiting_start = Some(watcher);
                     self.bell.ring();
-                    Ok(())
+                    return Ok(());
                 }
-                Err(error) => self.report(Err(error)),
+                Err(error) => Err(error),
             },
-        }
+        };
+        self.report(opened)
     }
 
     fn watch_for_socket(&self) -> Result<RecommendedWatcher> {
@@ -174,26 +182,38 @@ impl Driver {
 
     /// Blocks until bytes arrive, the bell rings, or the component's next deadline.
     pub fn wait(&mut self) -> Result<()> {
-        let left =
-            self.wake_at.map(|at| Timespec::try_from(at.saturating_sub(self.began.elapsed()))).transpose()?;
-        let sources = [Some(self.rung.as_fd()), self.connection.as_ref().map(AsFd::as_fd)];
-        let mut sources = Vec::from_iter(
-            sources.into_iter().flatten().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)),
-        );
-        match poll(&mut sources, left.as_ref()) {
-            Ok(0) => self.wake_at = None,
-            Ok(_) | Err(Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
+        let Self { io, connection, buffer, bell, began, wake_at, .. } = self;
+        let arrival = async { Some(connection.as_mut()?.receive(buffer).await) };
+        let deadline = async {
+            tokio::time::sleep_until((*began + (*wake_at)?).into()).await;
+            Some(())
+        };
+        let woken = io.block_on(async {
+            tokio::select! {
+                Some(received) = arrival => Woken::Received(received),
+                () = bell.0.notified() => Woken::Rung,
+                Some(()) = deadline => Woken::Due,
+            }
+        });
+        match woken {
+            Woken::Received(Ok(length)) => {
+                self.api.shoal_client_runtime().call_handle_bytes(&mut self.store, &self.buffer[..length])?
+            }
+            Woken::Received(Err(error)) => self.report(Err(error.into()))?,
+            Woken::Rung if self.awaiting_start.is_some() => {
+                if let Ok(opened) = self.io.block_on(Connection::open(&self.state_dir)) {
+                    self.report(Ok(opened))?;
+                }
+            }
+            Woken::Rung => {}
+            Woken::Due => self.wake_at = None,
         }
-        let [rung, arrived] =
-            [0, 1].map(|at| sources.get(at).is_some_and(|source| !source.revents().is_empty()));
-        if rung && self.rung.read(&mut self.buffer)? > 0 && self.awaiting_start.is_some() {
-            return Connection::open(&self.state_dir).map_or(Ok(()), |opened| self.report(Ok(opened)));
-        }
-        let Some(connection) = self.connection.as_mut().filter(|_| arrived) else { return Ok(()) };
-        match connection.receive(&mut self.buffer) {
-            Ok(bytes) => self.api.shoal_client_runtime().call_handle_bytes(&mut self.store, bytes),
-            Err(error) => self.report(Err(error.into())),
-        }
+        Ok(())
     }
+}
+
+enum Woken {
+    Received(std::io::Result<usize>),
+    Rung,
+    Due,
 }

@@ -20,7 +20,7 @@ use component::api::runtime::Ticket;
 use driver::Driver;
 
 fn invocation(listing: Listing) -> Result<Invocation> {
-    let directory = std::env::current_dir()?.into_os_string().into_string();
+    let directory = shoal_local::real_path(&std::env::current_dir()?)?.into_os_string().into_string();
     let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     Ok(Invocation {
         directory: directory.map_err(|path| format_err!("the current directory, {path:?}, is not UTF-8"))?,

@@ -4,18 +4,19 @@ import { resolve } from 'node:path';
 
 import type { Call } from '../generated/interfaces/shoal-client-sessions.js';
 import type { Agent, Execution } from './host.ts';
+import { spelled } from './platform.ts';
 import type { Plugin } from './plugin.ts';
 
 function shellText(exec: Execution): string | undefined {
   const { command } = exec.arguments;
-  return exec.name === 'bash' && typeof command === 'string' ? command : undefined;
+  return (exec.name === 'bash' || exec.name === 'pwsh') && typeof command === 'string' ? command : undefined;
 }
 
 export function reviewCommands({ ctx, component }: Plugin): void {
   async function objection(agent: Agent, exec: Execution, command: string): Promise<string> {
     const cwd = ctx.get('workingDirectory')?.get(agent.session) ?? process.cwd();
     const directory = realpathSync.native(resolve(cwd, String(exec.arguments['workdir'] ?? '.')));
-    return component.text((api) => api.shell.reviewCommand(agent.id, command, directory));
+    return component.text((api) => api.shell.reviewCommand(agent.id, command, spelled(directory)));
   }
 
   ctx.on('tools/pre-execute', async (exec, next) => {

@@ -1,11 +1,21 @@
 // One connection to the writer, from the attempt to its end.
 import { execFile } from 'node:child_process';
-import { type FSWatcher, closeSync, linkSync, openSync, watch } from 'node:fs';
+import {
+  type FSWatcher,
+  linkSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  watch,
+  writeFileSync,
+} from 'node:fs';
 import { type Socket, connect } from 'node:net';
 import { basename, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
-const WRITER = fileURLToPath(new URL('../bin/shoal-writer', import.meta.url));
+import { ON_WINDOWS, program } from './platform.ts';
+
+const WRITER = program('shoal-writer');
 const LOCK_NAME = 'writer.lock';
 const SOCKET_NAME = 'writer.sock';
 /** The shortest `sun_path` of any supported system. */
@@ -21,7 +31,7 @@ export interface Started {
 export function startWriter(): Promise<Started> {
   return new Promise((resolve, reject) => {
     // It describes a failure on its standard output too.
-    execFile(WRITER, ['start'], (error, output) => {
+    execFile(WRITER, ['start'], { windowsHide: true }, (error, output) => {
       try {
         resolve(JSON.parse(output) as Started);
       } catch {
@@ -29,6 +39,43 @@ export function startWriter(): Promise<Started> {
       }
     });
   });
+}
+
+interface Dialled {
+  socket: Socket;
+  /** What the other end must say first, to show that it is the writer. */
+  password: string;
+}
+
+function dialSocket(stateDir: string): Dialled {
+  const path = join(stateDir, SOCKET_NAME);
+  if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES_MAX) return { socket: connect(path), password: '' };
+  const short = mkdtempSync('/tmp/shoal-');
+  symlinkSync(stateDir, join(short, 'state'));
+  const socket = connect(join(short, 'state', SOCKET_NAME));
+  const clear = (): void => rmSync(short, { recursive: true, force: true });
+  return { socket: socket.once('connect', clear).once('close', clear), password: '' };
+}
+
+/** In place of a socket, a file names the writer's pipe. Anyone could take that name once the writer is gone. */
+function dialPipe(stateDir: string): Dialled {
+  const [, name, password] = /^(.+)\n(.+)\n$/.exec(readFileSync(join(stateDir, SOCKET_NAME), 'utf8')) ?? [];
+  if (!name || !password) throw new Error(`${SOCKET_NAME} names no pipe`);
+  return { socket: connect(name), password };
+}
+
+/** Calls back, with the socket still paused, once the password has been said. Anything else ends the connection. */
+export function awaitPassword({ socket, password }: Dialled, heard: () => void): void {
+  if (!password) return void socket.once('connect', heard);
+  socket.on('readable', function listen() {
+    const said = socket.read(password.length) as Buffer | null;
+    if (!said) return;
+    socket.off('readable', listen).off('end', refuse);
+    if (said.toString() === password) heard();
+    else refuse();
+  });
+  const refuse = (): void => void socket.destroy(new Error("the pipe is not the writer's"));
+  socket.once('end', refuse);
 }
 
 export interface Listener {
@@ -61,9 +108,15 @@ export class Connection {
 
   #dial(refused: (error: Error) => void): void {
     this.#socket?.destroy();
-    const socket = this.#connect().unref().once('error', refused);
+    let dialled: Dialled;
+    try {
+      dialled = (ON_WINDOWS ? dialPipe : dialSocket)(this.stateDir);
+    } catch (error) {
+      return refused(error as Error);
+    }
+    const socket = dialled.socket.unref().once('error', refused);
     this.#socket = socket;
-    socket.once('connect', () => {
+    awaitPassword(dialled, () => {
       this.#watcher?.close();
       let cause = 'the connection was closed';
       socket.off('error', refused);
@@ -74,16 +127,11 @@ export class Connection {
     });
   }
 
-  #connect(): Socket {
-    const path = join(this.stateDir, SOCKET_NAME);
-    if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES_MAX) return connect(path);
-    const directory = openSync(this.stateDir, 'r');
-    return connect(`/proc/self/fd/${directory}/${SOCKET_NAME}`).once('close', () => closeSync(directory));
-  }
-
   prove(name: string): void {
     try {
-      linkSync(join(this.stateDir, LOCK_NAME), join(this.stateDir, basename(name)));
+      const proof = join(this.stateDir, basename(name));
+      if (ON_WINDOWS) writeFileSync(proof, '');
+      else linkSync(join(this.stateDir, LOCK_NAME), proof);
     } catch {
       // The writer finds no proof, and says so.
     }

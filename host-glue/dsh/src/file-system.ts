@@ -12,6 +12,7 @@ import type { ToolCall } from './calls.ts';
 import { Trapped } from './component.ts';
 import type { FileTarget, SandboxPolicy } from './host.ts';
 import type { Api } from './instance.ts';
+import { spelled } from './platform.ts';
 import type { Plugin } from './plugin.ts';
 
 const PIECE_BYTES = 64 << 10;
@@ -34,7 +35,7 @@ interface Request {
 }
 
 export function toTarget({ targetKey, displayPath }: FileTarget): Target {
-  return { path: targetKey, displayPath };
+  return { path: spelled(targetKey), displayPath };
 }
 
 /** The common case without a trip through the thread pool, which takes longer than the lookup. */
@@ -74,7 +75,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
     const info = await fs.stat(target, signal);
     if (info?.type !== 'file' || info.size > bytesMax) return undefined;
     const bytes = await readFile(target.targetKey, { signal }).catch(() => undefined);
-    return bytes && component.call((api) => api.files.loaded(call, target.targetKey, bytes))
+    return bytes && component.call((api) => api.files.loaded(call, spelled(target.targetKey), bytes))
       ? bytes
       : undefined;
   }
@@ -92,7 +93,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
   ): Promise<Basis> {
     if (!intent) return 'anything';
     if (intent.kind === 'createIfAbsent') return 'absence';
-    const loaded = component.call((api) => api.files.hasLoaded(call, target.targetKey));
+    const loaded = component.call((api) => api.files.hasLoaded(call, spelled(target.targetKey)));
     // `str_replace_editor` inserts at a line number from an earlier view, which no merge can mend.
     if (loaded && calls.current()?.exec.arguments['command'] !== 'insert') return 'view';
     if (!loaded) await load(fs, call, target, signal);

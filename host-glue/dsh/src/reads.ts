@@ -1,5 +1,6 @@
 // Tells the component what each read showed, and what the model still has in its context.
 import type { Session } from './host.ts';
+import { spelled } from './platform.ts';
 import type { Plugin } from './plugin.ts';
 
 interface ReadValue {
@@ -29,7 +30,7 @@ export function reportReads({ ctx, component, calls }: Plugin): void {
       component.tell((api) =>
         api.files.shown(
           call,
-          path,
+          spelled(path),
           offset,
           lines.map((line) => line.text),
         ),
@@ -41,8 +42,8 @@ export function reportReads({ ctx, component, calls }: Plugin): void {
   ctx.on('fs/observed', ({ targetKey }, seen, exec) => {
     const call = exec && calls.of(exec)?.call;
     if (!call) return;
-    if (seen.kind === 'absent') component.tell((api) => api.files.shownAbsent(call, targetKey));
-    else if (exec.name !== 'read') component.tell((api) => api.files.shown(call, targetKey, 1, []));
+    if (seen.kind === 'absent') component.tell((api) => api.files.shownAbsent(call, spelled(targetKey)));
+    else if (exec.name !== 'read') component.tell((api) => api.files.shown(call, spelled(targetKey), 1, []));
   });
 
   const generations = new WeakMap<Session, number>();

@@ -1,6 +1,7 @@
 // Keeps Shoal's own directories out of `grep` and `glob`, which run outside both sandbox and file provider.
 import { join, relative, resolve } from 'node:path';
 
+import { spelled } from './platform.ts';
 import type { Plugin } from './plugin.ts';
 
 interface Found {
@@ -20,7 +21,7 @@ export function guardSearches({ ctx, component }: Plugin): void {
     // The search follows no link below its root.
     const isReachable = (found: string): boolean => {
       const path = join(root.targetKey, relative(root.displayPath, resolve(cwd, found)));
-      return !component.call((api) => api.files.isReserved(path));
+      return !component.call((api) => api.files.isReserved(spelled(path)));
     };
     const value = result.value as Found;
     const { matches, paths } = value;

@@ -1,6 +1,7 @@
 // `ctx.shoal` for other plugins, and the `/shoal` command.
 import type { Filter, Viewer } from '../generated/interfaces/shoal-client-feed.js';
 import type { Api } from './instance.ts';
+import { spelled } from './platform.ts';
 import type { Plugin } from './plugin.ts';
 
 /** A session of this host, or the person in the project that holds a directory. */
@@ -61,7 +62,7 @@ export function registerCommand({ ctx, component }: Plugin): void {
       name: 'shoal',
       description: 'Show who works in this project, what they hold, and the mail that waits',
       async handler({ agent, signal }) {
-        const directory = agent.session.header.cwd ?? process.cwd();
+        const directory = spelled(agent.session.header.cwd ?? process.cwd());
         try {
           const text = await component.text(
             (api) => api.commands.status({ directory, style: 'plain' }),

@@ -8,6 +8,7 @@ import type {
 } from '../generated/interfaces/shoal-client-sessions.js';
 import type { Component } from './component.ts';
 import type { Agent, Context, SessionEvent } from './host.ts';
+import { spelled } from './platform.ts';
 
 const TURN_ENDS: Record<string, TurnEnd> = {
   completed: 'completed',
@@ -70,7 +71,7 @@ export class Sessions {
     if (!id) {
       id = `plugin-${randomUUID()}`;
       this.#local.set(directory, id);
-      void this.#open({ id, kind: 'local', createdAt: 0n, directory });
+      void this.#open({ id, kind: 'local', createdAt: 0n, directory: spelled(directory) });
     }
     return id;
   }
@@ -81,7 +82,7 @@ export class Sessions {
       id: agent.id,
       kind: 'dsh',
       createdAt: BigInt(header.createdAt),
-      directory: header.cwd ?? process.cwd(),
+      directory: spelled(header.cwd ?? process.cwd()),
       parent: header.origin === 'subagent' ? header.parentSession : undefined,
       title: this.ctx.get('sessionTitle')?.get(agent.session)?.title,
     });

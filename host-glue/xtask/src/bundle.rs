@@ -43,6 +43,8 @@ pub fn development(sh: &Shell, targets: Targets) -> Result<PathBuf> {
         Targets::ProgramsAndTests => "--all-targets",
     };
     cmd!(sh, "cargo build {NATIVE_PACKAGES...} {targets}").quiet().run()?;
+    // The Rust tests run the programs where they were built.
+    sh.copy_file(PRECOMPILED, "target/debug")?;
     lay_out(sh, "target/debug", "target/bundle")
 }
 

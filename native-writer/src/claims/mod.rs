@@ -149,6 +149,11 @@ fn turn_away(writer: &Writer, table: &mut Table, peer: &Session, claim: &ClaimIn
     }
 }
 
+/// Whatever the letter case, where that does not count.
+fn may_be_within(path: &str, ancestor: &str) -> bool {
+    is_within(&identity::key(path), &identity::key(ancestor))
+}
+
 fn expiry(writer: &Writer) -> Instant {
     clock::now() + Duration::from_millis(writer.config.lease_ttl_ms)
 }
@@ -237,19 +242,21 @@ async fn renew(Request { writer, connection, body, .. }: Request<Renew>) -> Resu
 async fn release(Request { writer, connection, body, .. }: Request<Release>) -> Result<Vec<String>> {
     check_operation(&body.operation)?;
     let digest = digest(&body);
-    let roots: Vec<String> = match body.paths {
+    let roots: Option<Vec<String>> = match body.paths {
         Some(paths) => {
             check_paths(&paths)?;
-            writer.offload(move || paths.iter().map(|path| identity::resolve(path)).collect()).await?
+            Some(writer.offload(move || paths.iter().map(|path| identity::resolve(path)).collect()).await?)
         }
-        None => vec!["/".into()],
+        None => None,
     };
     let session = writer.sessions.caller(&connection, &body.session)?;
     let mut state = current(writer);
     if let Some(Remembered::Release(first)) = state.recall(&session.id, &body.operation, digest)? {
         return Ok(first);
     }
-    let is_named = |lease: &Lease| roots.iter().any(|root| is_within(&lease.target.path, root));
+    let is_named = |lease: &Lease| {
+        roots.as_ref().is_none_or(|roots| roots.iter().any(|root| may_be_within(&lease.target.path, root)))
+    };
     let ended = state.table.remove(|lease| lease.owner.id == session.id && is_named(lease));
     let paths: Vec<_> =
         record_ends(writer, ended, ClaimEnd::Released).into_iter().map(|it| it.path).collect();
@@ -262,7 +269,7 @@ async fn break_claim(Request { writer, body, .. }: Request<BreakClaim>) -> Resul
         BreakClaim::Path(path) => {
             let path = writer.offload(move || identity::resolve(&path)).await?;
             let overlaps = |Lease { target, .. }: &Lease| {
-                is_within(&path, &target.path) || is_within(&target.path, &path)
+                may_be_within(&path, &target.path) || may_be_within(&target.path, &path)
             };
             Ok(record_ends(writer, current(writer).table.remove(overlaps), ClaimEnd::Broken))
         }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use shoal_wire::claims::{ClaimInfo, Fence};
 
 use crate::files::Target;
-use crate::identity::is_within;
+use crate::identity::{is_within, key};
 use crate::os::Stat;
 use crate::sessions::Session;
 
@@ -37,7 +37,7 @@ impl Lease {
 
 #[derive(Default)]
 pub struct Table {
-    /// A path has several leases only if a subagent claims what its parent holds.
+    /// By its [`key`]. A path has several leases only if a subagent claims what its parent holds.
     by_path: BTreeMap<String, Vec<Lease>>,
     /// No lease expires before this.
     earliest_expiry: Option<Instant>,
@@ -50,22 +50,24 @@ impl Table {
 
     /// The leases on the path or a directory above it.
     pub fn covering<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Lease> {
-        Path::new(path).ancestors().filter_map(|ancestor| self.by_path.get(ancestor.to_str()?)).flatten()
+        let leases = |ancestor: &Path| self.by_path.get(&*key(ancestor.to_str()?));
+        Path::new(path).ancestors().filter_map(leases).flatten()
     }
 
     /// Those, and the leases below it.
     pub fn overlapping<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Lease> {
-        let after = self.by_path.range::<str, _>((Bound::Excluded(path), Bound::Unbounded));
+        let (start, root) = (key(path), key(path));
+        let after = self.by_path.range::<str, _>((Bound::Excluded(&*start), Bound::Unbounded));
         let below = after
-            .take_while(move |(other, _)| other.starts_with(path))
-            .filter(move |(it, _)| is_within(it, path));
+            .take_while(move |(other, _)| other.starts_with(&*start))
+            .filter(move |(it, _)| is_within(it, &root));
         self.covering(path).chain(below.flat_map(|(_, leases)| leases))
     }
 
     /// It supersedes its owner's earlier lease on that path.
     pub fn insert(&mut self, lease: Lease) {
         self.earliest_expiry = Some(self.earliest_expiry.map_or(lease.expires, |it| it.min(lease.expires)));
-        let leases = self.by_path.entry(lease.target.path.clone()).or_default();
+        let leases = self.by_path.entry(key(&lease.target.path).into()).or_default();
         leases.retain(|other| other.owner.id != lease.owner.id);
         leases.push(lease);
     }
@@ -89,7 +91,7 @@ impl Table {
     }
 
     pub fn note_wanted(&mut self, claim: &ClaimInfo, by: &str) {
-        let leases = self.by_path.get_mut(&claim.path).into_iter().flatten();
+        let leases = self.by_path.get_mut(&*key(&claim.path)).into_iter().flatten();
         leases
             .filter(|it| it.owner.id == claim.holder.session)
             .for_each(|it| _ = it.wanted_by.insert(by.into()));

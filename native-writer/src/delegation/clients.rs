@@ -1,7 +1,7 @@
 //! Creating, editing and removing clients, and the files that hold their secrets.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -36,7 +36,7 @@ pub fn register(router: &mut Router) {
 }
 
 fn connection_file(writer: &Writer, id: &str) -> PathBuf {
-    writer.state.path().join("clients").join(format!("{id}.json"))
+    shoal_local::spelled(writer.state.path().join("clients").join(format!("{id}.json")))
 }
 
 fn record(writer: &Writer, policy: Policy) -> ClientRecord {
@@ -235,7 +235,7 @@ fn write_secret(path: &Path, content: &impl Serialize) -> io::Result<()> {
     let mut file = os::private_file().write(true).create_new(true).open(path)?;
     writeln!(file, "{}", to_json(content))?;
     file.sync_all()?;
-    directory.ancestors().take(2).try_for_each(|directory| File::open(directory)?.sync_all())
+    directory.ancestors().take(2).try_for_each(|directory| os::Directory::open(directory)?.sync())
 }
 
 fn remove_secrets(connection_file: &Path) -> io::Result<()> {

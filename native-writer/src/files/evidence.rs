@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use shoal_wire::Hash;
 use shoal_wire::limits::FILE_BYTES_MAX;
 
-use super::Content;
 use super::journal::{Entry, Plan};
 use super::target::split;
+use super::{Content, exchange};
 use crate::os::{Directory, FileId, Kind, Stat};
 
 /// A regular file that history could keep. Anything else counts as no file.
@@ -44,8 +44,13 @@ pub fn observe(path: &str) -> io::Result<Option<Observed>> {
 pub fn examine(entry: &Entry) -> io::Result<Verdict> {
     let change = entry.first();
     let target = observe(&change.path)?;
+    let beside = |name: &str| observe(&[change.path.trim_end_matches(|it| it != '/'), name].concat());
+    let is_unknown = |file: &Observed| ![change.before, change.after].contains(&Some(file.content.hash));
     let other = match entry.intent.plan.staging() {
-        Some(name) => observe(&split(&change.path).0.join(name).to_string_lossy())?,
+        Some(name) => match beside(&exchange::aside(name))?.filter(is_unknown) {
+            Some(save) => return Ok(Verdict::Displaced(save)),
+            None => beside(name)?,
+        },
         None => observe(change.renamed_to.as_deref().unwrap_or_default())?,
     };
     Ok(judge(&entry.intent.plan, change.before, change.after, target, other))

@@ -10,11 +10,12 @@ use shoal_wire::files::{Committed, Outcome};
 use shoal_wire::history::EventKind;
 
 use super::evidence::{self, Observed, Verdict};
-use super::journal::{self, Entry};
-use super::staging;
+use super::journal::{self, Entry, Plan};
 use super::target::split;
 use super::turns::Turn;
+use super::{exchange, staging};
 use crate::history::{self, Sighting};
+use crate::identity::key;
 use crate::os::Directory;
 use crate::refusal::{Result, refuse};
 use crate::writer::Writer;
@@ -28,20 +29,20 @@ pub struct Hold {
     pub needs_person: bool,
 }
 
-/// By path. Only one who has a path's turn changes its hold.
+/// By each path's key. Only one who has a path's turn changes its hold.
 #[derive(Default)]
 pub struct Holds(Mutex<BTreeMap<String, Hold>>);
 
 impl Holds {
     pub fn get(&self, path: &str) -> Option<Hold> {
-        self.0.lock().get(path).cloned()
+        self.0.lock().get(&*key(path)).cloned()
     }
 
     pub fn all(&self) -> Vec<Hold> {
         let holds = self.0.lock();
         holds
             .iter()
-            .filter(|(path, hold)| **path == hold.entry.first().path)
+            .filter(|(path, hold)| **path == key(&hold.entry.first().path))
             .map(|(_, it)| it.clone())
             .collect()
     }
@@ -55,7 +56,7 @@ impl Holds {
 
     fn insert(&self, hold: Hold) {
         log::note(format_args!("holding {}: {}", hold.entry.first().path, hold.reason));
-        self.0.lock().extend(hold.entry.changes().map(|change| (change.path.clone(), hold.clone())));
+        self.0.lock().extend(hold.entry.changes().map(|change| (key(&change.path).into(), hold.clone())));
     }
 
     fn remove(&self, entry: &Entry) {
@@ -97,12 +98,13 @@ pub fn retry(writer: &'static Writer, path: &str) -> Result<()> {
 
 pub fn take_turns(writer: &'static Writer, entry: &Entry) -> Result<Vec<Turn>> {
     let mut paths: Vec<_> = entry.changes().map(|change| &change.path).collect();
-    paths.sort();
+    paths.sort_by_key(|path| key(path));
     paths.into_iter().map(|path| writer.files.turns.take(path, None)).collect()
 }
 
 fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
     failpoints::at("recovery.examine")?;
+    mend_exchange(entry)?;
     let verdict = evidence::examine(entry)?;
     if matches!(verdict, Verdict::Applied | Verdict::NotApplied) {
         // What was just seen may so far be only in memory.
@@ -131,6 +133,15 @@ fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
         discard_staging(entry);
     }
     Ok(())
+}
+
+fn mend_exchange(entry: &Entry) -> io::Result<()> {
+    let (parent, name) = split(&entry.first().path);
+    match (&entry.intent.plan, Directory::open(parent)) {
+        (Plan::Replace { staging, .. }, Ok(directory)) => exchange::mend(&directory, staging, name),
+        // Reading the evidence meets the same error.
+        _ => Ok(()),
+    }
 }
 
 fn sync_if_present(path: &str) -> io::Result<()> {
@@ -176,7 +187,10 @@ fn discard_staging(entry: &Entry) {
     let Some(name) = entry.intent.plan.staging() else { return };
     let _ = failpoints::at("recovery.clean_up")
         .and_then(|()| Directory::open(split(&entry.first().path).0))
-        .and_then(|directory| staging::discard(&directory, name));
+        .and_then(|directory| {
+            staging::discard(&directory, &exchange::aside(name))?;
+            staging::discard(&directory, name)
+        });
 }
 
 /// Ends a hold on a person's word, given the files as they are. The caller has their turns.

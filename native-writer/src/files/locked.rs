@@ -13,6 +13,7 @@ use super::content::{Content, Edit, file_holds};
 use super::turns::Turn;
 use super::{Answer, Target, holds, is_ignored};
 use crate::connection::Bytes;
+use crate::identity::key;
 use crate::os::{Directory, Kind, Stat};
 use crate::refusal::{Result, at_path, refuse};
 use crate::sessions::Session;
@@ -55,13 +56,14 @@ impl Locked {
         one: (Target, Option<Fence>),
         other: (Target, Option<Fence>),
     ) -> Result<(Self, Self)> {
-        if one.0.path == other.0.path {
+        let order = key(&one.0.path).cmp(&key(&other.0.path));
+        if order.is_eq() {
             return refuse(Code::InvalidArgument, format!("both paths name {}", one.0.path));
         }
         holds::retry(writer, &one.0.path)?;
         holds::retry(writer, &other.0.path)?;
         let take = |(target, fence)| Self::take(writer, session, target, fence);
-        if one.0.path < other.0.path {
+        if order.is_lt() {
             Ok((take(one)?, take(other)?))
         } else {
             let other = take(other)?;

@@ -3,6 +3,7 @@
 mod content;
 mod decide;
 mod evidence;
+mod exchange;
 mod holds;
 mod ignored;
 mod journal;

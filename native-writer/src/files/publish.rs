@@ -11,6 +11,7 @@ use shoal_wire::{Code, Hash};
 
 use super::Answer;
 use super::content::{Edit, file_holds, hash_pieces, pieces_equal, write_pieces};
+use super::exchange::exchange;
 use super::journal::{self, Order, Plan, Prepared, Step};
 use super::locked::{Locked, Present, check_size};
 use super::staging::Staging;
@@ -194,7 +195,7 @@ impl Draft<'_> {
                 moved => moved.map(|()| false),
             };
         };
-        match directory.exchange(staging, name) {
+        match exchange(directory, staging, name) {
             // With no exchange, the best that can be done is to look at the last moment.
             Err(error) if unsupported(&error) => match open_if_intact(directory, name, old)? {
                 Some(_) => directory.move_over(staging, name).map(|()| false),
@@ -209,7 +210,7 @@ impl Draft<'_> {
         let Self { directory, staging, .. } = *self;
         let name = self.file.target.name();
         failpoints::at("take_back")?;
-        directory.exchange(staging, name)?;
+        exchange(directory, staging, name)?;
         let ours = Stat::of_file(new)?;
         if directory.stat_entry(staging)?.is_some_and(|back| back.is_same_file(&ours))
             && file_holds(new, &self.pieces)?
@@ -217,7 +218,7 @@ impl Draft<'_> {
             return Ok(());
         }
         // A second save came meanwhile. It belongs in place, and recovery keeps the first.
-        directory.exchange(staging, name)?;
+        exchange(directory, staging, name)?;
         Err(io::Error::other("it was saved twice by another program during the change"))
     }
 }

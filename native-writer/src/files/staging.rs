@@ -95,7 +95,7 @@ pub fn sweep(writer: &Writer, in_use: &HashSet<String>) -> Result<()> {
             let mut is_clear = true;
             for entry in std::fs::read_dir(&path)? {
                 let name = entry?.file_name().to_string_lossy().into_owned();
-                if in_use.contains(&name) {
+                if in_use.iter().any(|used| name.starts_with(used)) {
                     is_clear = false;
                 } else if name.starts_with(prefix) && !name.starts_with(own_prefix) {
                     let directory = Directory::open(Path::new(&path))?;

@@ -81,8 +81,8 @@ impl Target {
 
 /// A real path's directory and name.
 pub fn split(path: &str) -> (&Path, &str) {
-    let (parent, name) = path.rsplit_once('/').unwrap_or_default();
-    (Path::new(if parent.is_empty() { "/" } else { parent }), name)
+    let name = path.rsplit_once('/').unwrap_or_default().1;
+    (Path::new(path).parent().unwrap_or(Path::new(path)), name)
 }
 
 fn existing_directory(path: &Path) -> &Path {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use shoal_wire::Code;
 
+use crate::identity::key;
 use crate::refusal::{Result, refuse};
 use crate::{clock, failpoints};
 
@@ -45,21 +46,21 @@ impl Line {
 /// The right to look at and change one file.
 pub struct Turn {
     turns: &'static Turns,
-    path: String,
+    key: String,
     was_kept: Option<(String, Instant)>,
     keep: Option<(String, Instant)>,
 }
 
 impl Turns {
-    /// Waits a bounded time. To take several, go in the order of their paths.
+    /// Waits a bounded time. To take several, go in the order of their keys.
     pub fn take(&'static self, path: &str, session: Option<&str>) -> Result<Turn> {
-        let deadline = clock::now() + WAIT_MAX;
+        let (deadline, key) = (clock::now() + WAIT_MAX, key(path));
         let me = Arc::new(Condvar::new());
         let mut lines = self.lines.lock();
-        lines.entry(path.into()).or_default().waiting.push_back(me.clone());
+        lines.entry(key.to_string()).or_default().waiting.push_back(me.clone());
         loop {
             let now = clock::now();
-            let line = lines.get_mut(path).expect("a line lasts while anyone waits in it");
+            let line = lines.get_mut(&*key).expect("a line lasts while anyone waits in it");
             let is_next = match line.keeper(now) {
                 Some((keeper, _)) => Some(keeper.as_str()) == session,
                 None => line.waiting.front().is_some_and(|first| Arc::ptr_eq(first, &me)),
@@ -69,12 +70,7 @@ impl Turns {
                 line.waiting.retain(|other| !Arc::ptr_eq(other, &me));
                 if granted {
                     line.taken = true;
-                    return Ok(Turn {
-                        turns: self,
-                        path: path.into(),
-                        was_kept: line.kept.take(),
-                        keep: None,
-                    });
+                    return Ok(Turn { turns: self, key: key.into(), was_kept: line.kept.take(), keep: None });
                 }
                 line.wake();
                 return refuse(Code::FileBusy, format!("another change to {path} is taking too long"));
@@ -88,17 +84,18 @@ impl Turns {
     /// Takes the turn only if no change is under way. It may go ahead of those who wait, so be brief.
     pub fn try_take(&'static self, path: &str) -> Option<Turn> {
         let mut lines = self.lines.lock();
-        let line = lines.entry(path.into()).or_default();
+        let line = lines.entry(key(path).into()).or_default();
         (!std::mem::replace(&mut line.taken, true)).then(|| Turn {
             turns: self,
-            path: path.into(),
+            key: key(path).into(),
             was_kept: None,
             keep: None,
         })
     }
 
     pub fn pass(&self, path: &str, session: &str) {
-        self.pass_where(session, |kept_path| kept_path == path);
+        let passed = key(path);
+        self.pass_where(session, |kept| kept == passed);
     }
 
     pub fn pass_all(&self, session: &str) {
@@ -125,7 +122,7 @@ impl Turn {
     /// Lets the session go next, if it comes back soon. It holds from now, so that it can be passed at once.
     pub fn keep_for(&mut self, session: &str) {
         let mut lines = self.turns.lines.lock();
-        lines.get_mut(&self.path).expect("it is taken").kept =
+        lines.get_mut(&self.key).expect("it is taken").kept =
             Some((session.into(), clock::now() + failpoints::duration("keep_turn", KEPT_FOR)));
     }
 
@@ -138,12 +135,12 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         let mut lines = self.turns.lines.lock();
-        let line = lines.get_mut(&self.path).expect("it is taken");
+        let line = lines.get_mut(&self.key).expect("it is taken");
         line.taken = false;
         line.kept = self.keep.take().or(line.kept.take());
         line.wake();
         if line.is_unused(clock::now()) {
-            lines.remove(&self.path);
+            lines.remove(&self.key);
         }
     }
 }

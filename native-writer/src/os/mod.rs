@@ -1,28 +1,45 @@
 //! Every call that differs between operating systems. Only portable types cross this seam.
 
+#[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use serde::{Deserialize, Serialize};
 
+pub use shoal_local::real_path;
+#[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+/// Tells a file from others on its filesystem. Inode numbers are reused at once, so it has the time of birth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileId {
+    pub inode: u64,
+    /// `None` where the filesystem does not keep it.
+    pub born_ns: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Directory,
+    Link,
+    Special,
+}
+
+/// Who may use a new file.
+#[derive(Clone, Copy)]
+#[cfg_attr(windows, allow(dead_code, reason = "there are no modes"))]
+pub enum Access {
+    /// Only its owner, until it is given another file's metadata.
+    Private,
+    /// As if a process with this umask had made it.
+    Umask(u32),
+    Exactly(u32),
+}
 
 pub fn random() -> u64 {
     getrandom::u64().expect("the system has a random source")
-}
-
-/// Resolves every link in an absolute path whose last components need not exist.
-pub fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let mut missing = Vec::new();
-    let mut existing = path;
-    loop {
-        match (existing.canonicalize(), existing.parent().zip(existing.file_name())) {
-            (Ok(real), _) => return Ok(missing.iter().rev().fold(real, |path, name| path.join(name))),
-            (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
-                missing.push(name);
-                existing = parent;
-            }
-            (Err(error), _) => return Err(error),
-        }
-    }
 }

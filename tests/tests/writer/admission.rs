@@ -99,6 +99,7 @@ fn a_client_that_stops_reading_holds_up_nobody() {
     b.write("large", "the file's turn is not tied to the socket");
 }
 
+#[cfg(target_os = "linux")] // It reads /proc.
 #[test]
 fn clients_that_come_and_go_leave_no_descriptors() {
     let world = World::started();
@@ -109,4 +110,28 @@ fn clients_that_come_and_go_leave_no_descriptors() {
         world.agent(&format!("s{}", round % 3)).hang_up();
     }
     assert_eq!(open(), before);
+}
+
+#[cfg(target_os = "linux")] // Only there can one thread be another user.
+#[test]
+fn another_user_is_not_spoken_to_even_if_the_directory_lets_them_in() {
+    use std::io::Read;
+    const NOBODY: libc::c_long = 65534;
+    if !rustix::process::geteuid().is_root() {
+        return crate::not_run("becoming another user needs root");
+    }
+    let world = World::started();
+    for path in [&world.root, &world.state, &world.state.join("writer.sock")] {
+        crate::parity::chmod(path, 0o777);
+    }
+    let connect = || {
+        // SAFETY: no memory is passed. Unlike the C library's function, it changes this thread alone.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_setresuid, NOBODY, NOBODY, NOBODY) }, 0);
+        shoal_local::connect(&world.state).unwrap()
+    };
+    let mut stranger = std::thread::scope(|scope| scope.spawn(connect).join().unwrap());
+    let _ = stranger
+        .write_all(&frame::encode(&ClientHeader { id: 1, method: "hello".into(), body: hello() }, &[]));
+    assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
+    world.agent("a").write("x", "its own user carries on");
 }

@@ -1,7 +1,6 @@
 //! SIGKILL at every step of every kind of mutation, and again during recovery.
 
-use std::os::unix::process::ExitStatusExt;
-
+use shoal_tests::system::was_killed;
 use shoal_tests::{World, refused};
 use shoal_wire::Code;
 use shoal_wire::failpoints::Action;
@@ -19,12 +18,12 @@ pub fn crashed(kind: Kind, step: &str) -> (World, Mutation) {
     world.agent("flushes what is queued");
     world.arm(step, Action::Kill);
     let _never_answered = mutation.send(&mut a);
-    assert_eq!(world.await_exit().signal(), Some(9), "{kind:?} did not reach {step}");
+    assert!(was_killed(world.await_exit()), "{kind:?} did not reach {step}");
     (world, mutation)
 }
 
 /// Starts a writer, and checks all that it says against the files.
-fn assert_recovers(world: &mut World, mutation: &Mutation, landed: bool) {
+pub fn assert_recovers(world: &mut World, mutation: &Mutation, landed: bool) {
     world.start();
     let mut a = world.agent("a");
     let outcome = a.settle(&mutation.operation);
@@ -65,7 +64,7 @@ fn recovery_can_itself_be_killed_again_and_again() {
             {
                 println!("{kind:?} killed at {step}, then at {recovery_step}");
                 world.launch(world.serve_command(&[(recovery_step, Action::Kill)]));
-                assert_eq!(world.await_exit().signal(), Some(9));
+                assert!(was_killed(world.await_exit()));
                 assert_eq!(mutation.has_landed(&world), landed);
             }
             assert_recovers(&mut world, &mutation, landed);

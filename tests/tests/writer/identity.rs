@@ -1,8 +1,8 @@
 //! Projects, workspaces, runs, and which writer owns a checkout.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
+use shoal_tests::system::link_directory;
 use shoal_tests::{Agent, World, git, refused, text};
 use shoal_wire::Code;
 use shoal_wire::claims::{Claimed, Renew};
@@ -22,9 +22,10 @@ fn sessions(world: &World) -> Vec<(String, SessionState)> {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no junctions")]
 fn one_directory_is_one_workspace_by_any_link() {
     let world = World::started();
-    symlink(&world.project, world.root.join("link")).unwrap();
+    link_directory(&world.project, &world.root.join("link"));
     let (mut a, mut b) = (world.agent("a"), world.agent_in("b", &world.root.join("link")));
     assert_eq!(a.attached.workspace, b.attached.workspace);
     assert_eq!(a.attached.workspace.root, text(&world.project));
@@ -35,6 +36,7 @@ fn one_directory_is_one_workspace_by_any_link() {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no Git")]
 fn worktrees_share_a_project_and_clones_do_not() {
     let world = World::started();
     repository(&world);
@@ -52,6 +54,7 @@ fn worktrees_share_a_project_and_clones_do_not() {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no Git")]
 fn a_file_has_one_claim_and_one_history_from_any_root() {
     let world = World::started();
     repository(&world);
@@ -136,11 +139,12 @@ fn a_call_cannot_act_as_another_session() {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no junctions")]
 fn a_session_above_the_state_directory_works_but_cannot_write_in_it() {
     let world = World::started();
     let mut a = world.agent_in("a", &world.root);
     a.write("notes.txt", "fine");
-    symlink(&world.state, world.root.join("door")).unwrap();
+    link_directory(&world.state, &world.root.join("door"));
     for path in ["state/config.toml", "door/config.toml", "project/../state/new/file"] {
         assert!(refused(a.try_write(path, None, "no"), Code::PathNotAllowed).cause.contains("Shoal's own"));
     }
@@ -163,7 +167,8 @@ fn two_writers_never_own_the_same_or_nested_checkouts() {
             second.client().call(Agent::attachment("late", &directory)),
             Code::CoordinatorUnavailable,
         );
-        assert!(refusal.cause.contains(&text(&first.state)), "{refusal}");
+        // Windows does not say who holds a lock.
+        assert!(cfg!(windows) || refusal.cause.contains(&text(&first.state)), "{refusal}");
     }
     let mut stranger = second.agent_in("stranger", &first.root.join("beside"));
     refused(stranger.try_write("../project/y", None, "no"), Code::CoordinatorUnavailable);
@@ -186,6 +191,7 @@ fn a_loose_file_is_owned_without_its_directory() {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no Git")]
 fn git_sees_only_the_change_and_needs_no_lock_to_be_free() {
     let world = World::started();
     repository(&world);

@@ -1,10 +1,10 @@
 //! Starting, electing, refusing to start, and exiting.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
+use std::fs;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+#[cfg(unix)]
 use rustix::process::Signal;
 use shoal_tests::{Client, World, refused, text, writer_binary};
 use shoal_wire::Code;
@@ -13,9 +13,13 @@ use shoal_wire::failpoints::{Action, AdvanceClock};
 use shoal_wire::handshake::{Started, Stop};
 
 pub fn spawn_start(state: &Path) -> Child {
-    // The shell gives it a umask and a descriptor that it must not pass on.
-    let mut command = Command::new("sh");
-    command.args(["-c", "umask 077; exec \"$0\" start 7</dev/zero"]).arg(writer_binary());
+    let mut command = Command::new(if cfg!(unix) { "sh".into() } else { writer_binary() });
+    if cfg!(unix) {
+        // The shell gives it a umask and a descriptor that it must not pass on.
+        command.args(["-c", "umask 077; exec \"$0\" start 7</dev/zero"]).arg(writer_binary());
+    } else {
+        command.arg("start");
+    }
     command.env("SHOAL_HOME", state).env("API_KEY", "secret").stdout(Stdio::piped()).spawn().unwrap()
 }
 
@@ -27,7 +31,7 @@ pub fn finish(start: Child) -> Started {
 }
 
 #[track_caller]
-fn assert_start_fails(state: &Path, words: &[&str]) {
+pub fn assert_start_fails(state: &Path, words: &[&str]) {
     let _stop = StopOnDrop(state);
     let failure = finish(spawn_start(state)).failure.expect("it should not start");
     assert!(words.iter().all(|word| failure.contains(word)), "{failure}");
@@ -56,15 +60,20 @@ fn starts_at_once_give_one_writer_that_keeps_nothing_of_theirs() {
     }
     let welcome = Client::admitted(&world.state).1;
     assert_eq!(welcome.epoch, 1);
+    #[cfg(target_os = "linux")]
+    assert_nothing_inherited(&world, welcome.pid);
+}
 
-    let process = Path::new("/proc").join(welcome.pid.to_string());
+#[cfg(target_os = "linux")]
+fn assert_nothing_inherited(world: &World, writer: u32) {
+    use crate::parity::mode;
+    let process = Path::new("/proc").join(writer.to_string());
     assert_eq!(fs::read(process.join("environ")).unwrap(), b"");
     assert_eq!(fs::read_link(process.join("cwd")).unwrap(), Path::new("/"));
     let mut open =
         fs::read_dir(process.join("fd")).unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
     assert!(open.all(|target| target != Path::new("/dev/zero")));
     world.agent("a").write("x", "");
-    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(mode(&world.project.join("x")), 0o644);
     assert_eq!([&world.state, &world.state.join("writer.lock")].map(|path| mode(path)), [0o700, 0o200]);
 }
@@ -95,6 +104,7 @@ fn a_start_waits_for_a_writer_that_is_finishing_its_work() {
     assert_eq!(world.agent("a").changes("x").len(), 1);
 }
 
+#[cfg(unix)] // It sends signals.
 #[test]
 fn a_suspended_writer_is_never_displaced() {
     let world = World::started();
@@ -109,6 +119,7 @@ fn a_suspended_writer_is_never_displaced() {
     assert_eq!(Client::admitted(&world.state).1.epoch, 1);
 }
 
+#[cfg(unix)] // It sends signals.
 #[test]
 fn sigterm_ends_the_writer_cleanly() {
     let mut world = World::started();
@@ -132,14 +143,17 @@ fn on_demand_it_exits_when_idle_but_never_under_a_client() {
     assert!(world.await_exit().success());
 }
 
+#[cfg(unix)] // It sets modes.
 #[test]
 fn an_unsafe_state_directory_is_refused_and_left_as_it_is() {
+    use crate::parity::{chmod, mode};
+    use std::os::unix::fs::{chown, symlink};
     let world = World::unstarted();
     world.configure("");
-    fs::set_permissions(&world.state, Permissions::from_mode(0o755)).unwrap();
+    chmod(&world.state, 0o755);
     assert_start_fails(&world.state, &["mode 755", "chmod 700"]);
-    assert_eq!(world.state.metadata().unwrap().permissions().mode() & 0o777, 0o755);
-    fs::set_permissions(&world.state, Permissions::from_mode(0o700)).unwrap();
+    assert_eq!(mode(&world.state), 0o755);
+    chmod(&world.state, 0o700);
 
     symlink(&world.state, world.root.join("link")).unwrap();
     assert_start_fails(&world.root.join("link/"), &["symbolic link", "SHOAL_HOME"]);
@@ -201,7 +215,7 @@ fn a_damaged_newer_or_rolled_back_database_is_refused_untouched() {
 #[test]
 fn long_paths_with_spaces_and_other_scripts_work() {
     let mut world = World::unstarted();
-    let deep = world.root.join("naïve 目录 ".repeat(8)).join("d".repeat(120));
+    let deep = world.root.join("naïve 目录 ".repeat(8).trim_end()).join("d".repeat(120));
     (world.state, world.project) = (deep.join("state"), deep.join("pro ject"));
     world.put("é x.txt", "old");
     let _stop = StopOnDrop(&world.state);

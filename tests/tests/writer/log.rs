@@ -8,7 +8,7 @@ use shoal_wire::failpoints::Action;
 
 use crate::mail::Mailer;
 
-const IO_ERROR: Action = Action::Fail(5);
+const IO_ERROR: Action = Action::Fail(shoal_tests::system::IO_ERROR);
 
 #[test]
 fn the_log_names_faults_and_holds_no_content() {

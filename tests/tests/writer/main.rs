@@ -3,7 +3,9 @@
 mod admission;
 mod claims;
 mod crashes;
+#[cfg(target_os = "linux")] // It mounts filesystems in a namespace.
 mod disks;
+mod exchange;
 mod faults;
 mod handover;
 mod history;
@@ -13,11 +15,16 @@ mod log;
 mod mail;
 mod mutation;
 mod operations;
+#[cfg(unix)] // Modes, owners and links. The same for Windows is in `windows`.
 mod parity;
 mod play;
 mod races;
 mod recovery;
 mod scale;
+#[cfg(any(windows, target_os = "macos"))] // On Linux two spellings are two files.
+mod spelling;
+#[cfg(windows)]
+mod windows;
 
 use shoal_wire::Refusal;
 use shoal_wire::files::{Committed, FileState, Publication};
@@ -39,6 +46,7 @@ fn stale(result: Result<(Publication, Vec<u8>), Refusal>) -> (FileState, String)
 }
 
 /// Says so where the test harness does not swallow it.
+#[cfg(unix)]
 fn not_run(reason: &str) {
     use std::io::Write;
     let test = std::thread::current();

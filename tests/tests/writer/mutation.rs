@@ -1,14 +1,11 @@
 //! The four kinds of mutation in one form, and what deleting and renaming have of their own.
 
-use std::os::unix::fs::MetadataExt;
-
 use shoal_tests::{Agent, Sent, World, refused};
 use shoal_wire::failpoints::Action;
 use shoal_wire::files::{OperationId, Publication, Publish, Remove, Rename};
-use shoal_wire::history::{Cause, Side};
+use shoal_wire::history::Side;
 use shoal_wire::{Code, Refusal};
 
-use crate::parity::{chmod, mode};
 use crate::{committed, stale};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -146,12 +143,12 @@ fn a_rename_moves_the_very_file_and_history_says_where() {
     let world = World::started();
     let mut a = world.agent("a");
     world.put("x", "text");
-    let inode = |path| world.project.join(path).metadata().unwrap().ino();
-    let before = inode("x");
+    std::fs::hard_link(world.project.join("x"), world.root.join("twin")).unwrap();
     let fence = Some(a.claim(&["x", "new/y"]));
     let rename = Rename { fence, target_fence: fence, ..a.renaming("x", "new/y", "text") };
     let arrival = committed(a.call(rename)).change.unwrap();
-    assert_eq!((inode("new/y"), world.read("x")), (before, None));
+    world.put("../twin", "the very file");
+    assert_eq!((world.read("new/y").unwrap().as_str(), world.read("x")), ("the very file", None));
     assert_eq!(a.version(arrival, Side::After), "text");
     let publish = a.replacement("x", Some("text"), "late");
     assert_eq!(stale(a.exchange(publish, b"late")).0.recent[0].renamed_to, Some(a.path("new/y")));
@@ -170,22 +167,4 @@ fn a_rename_never_overwrites_a_target_that_appears() {
         assert!(refused(sent.receive(&mut a), Code::VersionConflict).cause.contains("already exists"));
         assert_eq!(["x", "y"].map(|path| world.read(path).unwrap()), ["old", "theirs"]);
     }
-}
-
-#[test]
-fn a_deleted_file_comes_back_with_its_mode() {
-    let world = World::started();
-    let mut a = world.agent("a");
-    world.put("run.sh", "script");
-    chmod(&world.project.join("run.sh"), 0o750);
-    let removal = a.removal("run.sh", "script");
-    let deletion = committed(a.call(removal)).change.unwrap();
-    let content = a.version(deletion, Side::Before);
-    let publish = Publish { cause: Cause::Undo(deletion), ..a.replacement("run.sh", None, &content) };
-    committed(a.publish(publish, &content));
-    assert_eq!(
-        (world.read("run.sh").unwrap(), mode(&world.project.join("run.sh"))),
-        ("script".into(), 0o750)
-    );
-    assert_eq!(a.changes("run.sh")[1].1.cause, Cause::Undo(deletion));
 }

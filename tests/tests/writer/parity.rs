@@ -6,9 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use rustix::fs::{CWD, FileType, Mode, XattrFlags, getxattr, mknodat, setxattr};
+use rustix::fs::{XattrFlags, getxattr, setxattr};
 use shoal_tests::{World, git, refused, writer_binary};
 use shoal_wire::files::Publish;
+use shoal_wire::history::{Cause, Side};
 use shoal_wire::limits::FILE_BYTES_MAX;
 use shoal_wire::{Code, Splice};
 
@@ -30,6 +31,7 @@ fn attribute(path: &Path, name: &str) -> Option<Vec<u8>> {
 }
 
 /// The kernel's form of `user::rw-, user:4242:rw-, group::r--, mask::rw-, other::---`.
+#[cfg(target_os = "linux")]
 fn acl() -> Vec<u8> {
     let entries =
         [(1u16, 6u16, u32::MAX), (2, 6, 4242), (4, 4, u32::MAX), (16, 6, u32::MAX), (32, 0, u32::MAX)];
@@ -56,6 +58,7 @@ fn bytes_outside_the_splices_and_the_mode_are_kept() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn attributes_and_acls_are_kept_and_none_is_gained() {
     let world = World::started();
@@ -75,6 +78,26 @@ fn attributes_and_acls_are_kept_and_none_is_gained() {
     assert_eq!((attribute(&rich, "system.posix_acl_access"), mode(&rich)), (Some(acl()), 0o660));
     assert_eq!(attribute(&plain, "system.posix_acl_access"), None);
     assert_eq!(attribute(&new, "system.posix_acl_access"), Some(acl()));
+}
+
+#[cfg(target_os = "macos")]
+#[test]
+fn attributes_flags_and_acls_of_macos_are_kept_and_none_is_gained() {
+    let world = World::started();
+    let mut a = world.agent("a");
+    let run = |script: &str| {
+        let output = Command::new("sh").args(["-ec", script]).current_dir(&world.project).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    run("echo old >rich; echo old >plain; chmod +a 'daemon allow read' rich; chflags hidden rich");
+    run("chmod +a 'nobody allow read,file_inherit' .");
+    setxattr(world.project.join("rich"), "user.note", b"kept", XattrFlags::empty()).unwrap();
+    ["rich", "plain", "new"].into_iter().for_each(|name| _ = a.write(name, "new"));
+    let [rich, plain, new] = ["rich", "plain", "new"].map(|name| run(&format!("ls -leO {name}")));
+    assert!(rich.contains("hidden") && rich.contains("daemon allow") && !rich.contains("nobody"), "{rich}");
+    assert!(!plain.contains("allow") && new.contains("nobody inherited allow"), "{plain}{new}");
+    assert_eq!(attribute(&world.project.join("rich"), "user.note").unwrap(), b"kept");
 }
 
 #[test]
@@ -164,7 +187,7 @@ fn what_must_not_be_changed_is_refused_by_name() {
     world.put("directory/x", "old");
     world.put("sealed", "old");
     chmod(&world.project.join("sealed"), 0o444);
-    mknodat(CWD, world.project.join("pipe"), FileType::Fifo, Mode::RWXU, 0).unwrap();
+    assert!(Command::new("mkfifo").arg(world.project.join("pipe")).status().unwrap().success());
     symlink("nowhere", world.project.join("dangling")).unwrap();
     File::create(world.project.join("huge")).unwrap().set_len(FILE_BYTES_MAX as u64 + 1).unwrap();
     let names = world.names();
@@ -188,4 +211,22 @@ fn what_must_not_be_changed_is_refused_by_name() {
     for path in [".git/config", ".git/hooks/pre-commit", ".git/info/exclude"] {
         a.write(path, "# allowed\n");
     }
+}
+
+#[test]
+fn a_deleted_file_comes_back_with_its_mode() {
+    let world = World::started();
+    let mut a = world.agent("a");
+    world.put("run.sh", "script");
+    chmod(&world.project.join("run.sh"), 0o750);
+    let removal = a.removal("run.sh", "script");
+    let deletion = committed(a.call(removal)).change.unwrap();
+    let content = a.version(deletion, Side::Before);
+    let publish = Publish { cause: Cause::Undo(deletion), ..a.replacement("run.sh", None, &content) };
+    committed(a.publish(publish, &content));
+    assert_eq!(
+        (world.read("run.sh").unwrap(), mode(&world.project.join("run.sh"))),
+        ("script".into(), 0o750)
+    );
+    assert_eq!(a.changes("run.sh")[1].1.cause, Cause::Undo(deletion));
 }

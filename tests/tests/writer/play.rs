@@ -16,6 +16,7 @@ fn survey(agent: &mut Agent, since: Option<u64>) -> Surveyed {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no Git")]
 fn a_survey_keeps_what_a_shell_did_and_tells_both_sides() {
     let world = World::started();
     repository(&world);
@@ -49,7 +50,12 @@ fn a_survey_sees_a_change_that_keeps_size_and_time_and_ignores_a_mere_touch() {
     let modified = world.project.join("x").metadata().unwrap().modified().unwrap();
     for (content, changes) in [("aaaa", 0), ("bbbb", 1), ("cccc", 1), ("cccc", 0)] {
         world.put("x", content);
-        fs::File::open(world.project.join("x")).unwrap().set_modified(modified).unwrap();
+        fs::File::options()
+            .write(true)
+            .open(world.project.join("x"))
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
         assert_eq!(survey(&mut a, None).outside.len(), changes, "{content}");
     }
 }
@@ -74,6 +80,7 @@ fn files_stay_in_play_across_a_restart_until_their_session_is_released_or_gone()
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no Git")]
 fn the_list_of_peers_work_knows_what_git_has() {
     let world = World::started();
     repository(&world);

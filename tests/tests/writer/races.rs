@@ -1,9 +1,5 @@
 //! Sessions and outside programs at one file at the same moment.
 
-use std::fs;
-use std::os::unix::fs::symlink;
-
-use rustix::io::Errno;
 use shoal_tests::{Agent, Sent, World, git, refused};
 use shoal_wire::failpoints::Action;
 use shoal_wire::files::{Inspect, Outcome, PassTurn, Publication, Publish};
@@ -145,11 +141,12 @@ fn two_saves_during_one_write_are_both_kept() {
     }
 }
 
+#[cfg(unix)] // Every filesystem of Windows' has a rename that cannot overwrite.
 #[test]
 fn without_an_exchange_writes_work_and_still_notice_a_save() {
     let world = World::started();
     let mut a = world.agent("a");
-    world.arm("rename_with_flags", Action::Fail(Errno::INVAL.raw_os_error()));
+    world.arm("rename_with_flags", Action::Fail(libc::EINVAL));
     a.write("x", "one");
     a.write("x", "two");
     let sent = write_until(&world, "switch", &mut a, "x", "three");
@@ -161,8 +158,11 @@ fn without_an_exchange_writes_work_and_still_notice_a_save() {
     assert_eq!((world.names(), world.read("x").unwrap()), (vec!["x".into()], "saved".into()));
 }
 
+#[cfg(unix)] // Windows lets nobody move a directory while a file in it is open.
 #[test]
 fn a_write_never_follows_a_swapped_directory() {
+    use std::fs;
+    use std::os::unix::fs::symlink;
     let world = World::started();
     let mut a = world.agent("a");
     world.put("src/x", "old");
@@ -208,6 +208,7 @@ fn contending_sessions_lose_no_update() {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine has no Git")]
 fn inspecting_gives_bytes_only_when_new_and_agrees_with_git_on_what_is_ignored() {
     let world = World::started();
     git(&world.project, &["init", "-q"]);

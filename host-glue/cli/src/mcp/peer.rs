@@ -2,11 +2,11 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rmcp::model::{CallToolResult, ContentBlock};
+use shoal_local::real_path;
 use tokio::sync::Mutex;
 use wasmtime::{Result, format_err};
 
@@ -18,8 +18,6 @@ use crate::component::api::sessions::SessionEvent;
 use crate::component::api::tools::Place;
 use crate::component::{Instance, Shoal};
 use crate::driver::Driver;
-
-const LINKS_MAX: u32 = 40;
 
 pub struct Peer {
     session: String,
@@ -39,7 +37,7 @@ impl Peer {
     pub fn join(driver: &mut Driver, name: Option<&str>) -> Result<Self> {
         let directory = crate::invocation(Default::default())?.directory;
         driver.locate_reserved()?;
-        let home = std::env::home_dir().and_then(|home| real_path(&home));
+        let home = std::env::home_dir().and_then(|home| real_path(&home).ok());
         let home = home.as_deref().and_then(Path::to_str);
         let confined = driver.api.shoal_client_mcp().call_confine(&mut driver.store, &directory, home)?;
         driver.text(confined)?;
@@ -112,8 +110,15 @@ impl Peer {
 
 /// `None` if another process has it. The file is write-only, since a reader could lock it too.
 fn take_seat(seats: &Path, id: &str) -> io::Result<Option<File>> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(seats)?;
-    let seat = File::options().create(true).append(true).mode(0o200).open(seats.join(id))?;
+    let (mut directory, mut file) = (fs::DirBuilder::new(), File::options());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+        directory.mode(0o700);
+        file.mode(0o200);
+    }
+    directory.recursive(true).create(seats)?;
+    let seat = file.create(true).write(true).truncate(false).open(seats.join(id))?;
     match seat.try_lock() {
         Ok(()) => Ok(Some(seat)),
         Err(TryLockError::WouldBlock) => Ok(None),
@@ -145,25 +150,10 @@ fn start_call(
 /// A path that cannot be resolved becomes the empty one, which is in no checkout.
 fn place(directory: &Path, display_path: String) -> Place {
     let named = directory.join(&display_path);
-    let path = real_path(&named).and_then(|real| real.into_os_string().into_string().ok());
+    // A link that is left in a real path leads nowhere yet, so nothing says where it will lead.
+    let path = real_path(&named).ok().filter(|real| !real.ancestors().any(Path::is_symlink));
+    let path = path.and_then(|real| real.into_os_string().into_string().ok());
     Place { is_link: named.is_symlink(), target: Target { path: path.unwrap_or_default(), display_path } }
-}
-
-/// Follows every link, even one whose target does not exist yet.
-fn real_path(path: &Path) -> Option<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..LINKS_MAX {
-        let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
-        let missing = path.strip_prefix(existing).ok()?;
-        match existing.canonicalize() {
-            Ok(real) => return Some(real.join(missing).components().collect()),
-            Err(_) => {
-                path =
-                    existing.parent()?.join(existing.read_link().ok()?).join(missing).components().collect()
-            }
-        }
-    }
-    None
 }
 
 fn load(path: &Path, bytes_max: u64) -> io::Result<Loaded> {

@@ -8,6 +8,7 @@ import type {
   Sight,
 } from '../../generated/interfaces/shoal-client-hosting.js';
 import type { Message } from '../host.ts';
+import { spelled } from '../platform.ts';
 import { type Need, Refusal, type TaskAgent, lacking } from './host.ts';
 import { entriesFrom } from './log.ts';
 import { type Profile, listModels } from './profiles.ts';
@@ -101,7 +102,7 @@ export class Actions {
     }
     return {
       title: this.need('sessionTitle').get(session)?.title,
-      directory: session.header.cwd ?? process.cwd(),
+      directory: spelled(session.header.cwd ?? process.cwd()),
       preset: this.profile.presetOf(agent),
       selection: this.profile.selectionOf(agent),
     };

@@ -1,4 +1,6 @@
 // Where the web and sdk profiles differ: what they offer, and how sessions are opened.
+import { normalize } from 'node:path';
+
 import type {
   Catalog,
   Model,
@@ -64,7 +66,7 @@ export function web(need: Need): Profile {
       };
     },
     async create(sessionId, { directory, preset }) {
-      const { id: workspaceId } = await need('workspaceRegistry').create(directory);
+      const { id: workspaceId } = await need('workspaceRegistry').create(normalize(directory));
       const created = await controller.create({ workspaceId, agentPreset: preset, sessionId });
       if (created.sessionId !== sessionId) throw lacking('a way to name a new session');
       return resume(sessionId);
@@ -96,7 +98,7 @@ export function sdk(need: Need): Profile {
     offers: () => Promise.resolve({ workspaces: [], presets: [ONLY_PRESET] }),
     create: (sessionId, { directory: cwd }, selection) =>
       need('agents')
-        .create({ sessionId, meta: { cwd }, agentOptions: options(selection) })
+        .create({ sessionId, meta: { cwd: normalize(cwd) }, agentOptions: options(selection) })
         .then(keep),
     resume: async (id, selection) =>
       need('agents').get(id) ??

@@ -1,9 +1,9 @@
 // The panel's side in the host. It passes the browser's calls to the component, and the views back.
-import { fileURLToPath } from 'node:url';
 
 import { Remote, TypertRemoteService } from '@deepseek-ai/dsh-typert-protocol';
 
 import type { Api } from '../instance.ts';
+import { program } from '../platform.ts';
 import type { Plugin } from '../plugin.ts';
 import { type Request, SERVICE, type Subject, type Watched } from './protocol.ts';
 
@@ -14,7 +14,7 @@ declare module '../host.ts' {
   }
 }
 
-const PROGRAM = fileURLToPath(new URL('../bin/shoal', import.meta.url));
+const PROGRAM = program('shoal');
 
 /** As text, since the gateway refuses `undefined` in a value and hides the message of an error. */
 function reply(work: Promise<unknown>): Promise<string> {

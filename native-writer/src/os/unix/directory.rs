@@ -8,52 +8,20 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::Stat;
+use super::metadata::to_mode;
+use super::{Stat, system};
 use crate::failpoints;
+use crate::os::Access;
 
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
-const PASS_THROUGH: OFlags = NO_LINK.union(OFlags::DIRECTORY).union(OFlags::PATH);
 const LIST: OFlags = NO_LINK.union(OFlags::DIRECTORY).union(OFlags::RDONLY);
-
-/// Who may use a new file.
-#[derive(Clone, Copy)]
-pub enum Access {
-    /// Only its owner, until it is given another file's metadata.
-    Private,
-    /// As if a process with this umask had made it.
-    Umask(u32),
-    Exactly(u32),
-}
-
-/// A directory kept open only so that no other can take its inode number.
-pub struct Pinned(OwnedFd);
-
-impl Pinned {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self(fs::open(path, PASS_THROUGH, Mode::empty())?))
-    }
-
-    pub fn stat(&self) -> io::Result<Stat> {
-        Stat::of_descriptor(&self.0)
-    }
-}
 
 pub struct Directory(OwnedFd);
 
 impl Directory {
     /// Opens a real path. It fails if any component has become a link.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut names = path.iter();
-        let last = names.next_back().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut above: Option<OwnedFd> = None;
-        let step = |above: &Option<OwnedFd>, name, flags| match above {
-            Some(above) => fs::openat(above, name, flags, Mode::empty()),
-            None => fs::open(name, flags, Mode::empty()),
-        };
-        for name in names {
-            above = Some(step(&above, name, PASS_THROUGH)?);
-        }
-        Ok(Self(step(&above, last, LIST)?))
+        system::open_directory(path).map(Self)
     }
 
     pub fn stat(&self) -> io::Result<Stat> {
@@ -84,7 +52,7 @@ impl Directory {
         let mode = match access {
             Access::Private => Mode::from_raw_mode(0o600),
             Access::Umask(umask) => self.masked(0o666, umask),
-            Access::Exactly(mode) => Mode::from_raw_mode(mode & 0o777),
+            Access::Exactly(mode) => to_mode(mode & 0o777),
         };
         Ok(fs::openat(&self.0, name, NO_LINK | OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)?.into())
     }
@@ -99,12 +67,14 @@ impl Directory {
 
     /// The writer's own umask is empty. Under a default ACL the kernel would ignore the client's too.
     fn masked(&self, mode: u32, umask: u32) -> Mode {
-        let inherits = fs::fgetxattr_query(&self.0, "system.posix_acl_default").is_ok();
-        Mode::from_raw_mode(if inherits { mode } else { mode & !umask })
+        to_mode(if system::has_default_acl(&self.0) { mode } else { mode & !umask })
     }
 
     /// Swaps two entries atomically. It fails with `Unsupported` on a filesystem that cannot.
     pub fn exchange(&self, one: &str, other: &str) -> io::Result<()> {
+        if failpoints::skips("exchange") {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         rename_with(self, one, self, other, RenameFlags::EXCHANGE)
     }
 
@@ -133,7 +103,7 @@ impl Directory {
         if failpoints::skips("sync_directory") {
             return Ok(());
         }
-        Ok(fs::fsync(&self.0)?)
+        system::flush(&self.0)
     }
 }
 

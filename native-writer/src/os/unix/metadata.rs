@@ -7,28 +7,11 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use rustix::buffer::spare_capacity;
-use rustix::fs::{self, AtFlags, FileType, Gid, Mode, StatxFlags, StatxTimestamp, Uid, XattrFlags};
+use rustix::fs::{self, FileType, Gid, Mode, RawMode, Uid, XattrFlags};
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 
-/// Attributes that vouch for the old bytes, so that a copy would be false.
-const BOUND_TO_CONTENT: [&CStr; 2] = [c"security.ima", c"security.evm"];
-
-/// Tells a file from others on its filesystem. Inode numbers are reused at once, so it has the time of birth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct FileId {
-    pub inode: u64,
-    /// `None` where the filesystem does not keep it.
-    pub born_ns: Option<i64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    File,
-    Directory,
-    Link,
-    Special,
-}
+use super::system;
+use crate::os::{FileId, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stat {
@@ -39,8 +22,8 @@ pub struct Stat {
     pub mode: u32,
     pub modified_ns: i64,
     pub changed_ns: i64,
-    owner: u32,
-    group: u32,
+    pub(super) owner: u32,
+    pub(super) group: u32,
 }
 
 impl Stat {
@@ -66,39 +49,33 @@ impl Stat {
     }
 
     pub(super) fn of_descriptor(descriptor: impl AsFd) -> io::Result<Self> {
-        Ok(Self::query(descriptor, Path::new(""), AtFlags::EMPTY_PATH)?)
+        Ok(system::stat(descriptor)?)
     }
 
     pub(super) fn at(directory: impl AsFd, path: &Path) -> io::Result<Option<Self>> {
-        match Self::query(directory, path, AtFlags::SYMLINK_NOFOLLOW) {
+        match system::stat_at(directory, path) {
             Ok(stat) => Ok(Some(stat)),
             Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }
+}
 
-    fn query(directory: impl AsFd, path: &Path, flags: AtFlags) -> Result<Self, Errno> {
-        let found = fs::statx(directory, path, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?;
-        let ns =
-            |at: StatxTimestamp| at.tv_sec.saturating_mul(1_000_000_000).saturating_add(at.tv_nsec.into());
-        let has_birth = found.stx_mask & StatxFlags::BTIME.bits() != 0;
-        Ok(Self {
-            device: fs::makedev(found.stx_dev_major, found.stx_dev_minor),
-            id: FileId { inode: found.stx_ino, born_ns: has_birth.then(|| ns(found.stx_btime)) },
-            kind: match FileType::from_raw_mode(found.stx_mode.into()) {
-                FileType::RegularFile => Kind::File,
-                FileType::Directory => Kind::Directory,
-                FileType::Symlink => Kind::Link,
-                _ => Kind::Special,
-            },
-            size: found.stx_size,
-            mode: u32::from(found.stx_mode) & 0o7777,
-            modified_ns: ns(found.stx_mtime),
-            changed_ns: ns(found.stx_ctime),
-            owner: found.stx_uid,
-            group: found.stx_gid,
-        })
+pub(super) fn to_mode(bits: u32) -> Mode {
+    Mode::from_raw_mode(bits as RawMode)
+}
+
+pub(super) fn kind_of(mode: RawMode) -> Kind {
+    match FileType::from_raw_mode(mode) {
+        FileType::RegularFile => Kind::File,
+        FileType::Directory => Kind::Directory,
+        FileType::Symlink => Kind::Link,
+        _ => Kind::Special,
     }
+}
+
+pub(super) fn to_ns(seconds: i64, nanoseconds: i64) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds)
 }
 
 /// Gives `to` the owner, group, extended attributes, ACL and mode of `from`, or fails naming what it could not.
@@ -114,14 +91,13 @@ pub fn copy_metadata(from: &File, wanted: &Stat, to: &File) -> io::Result<()> {
     }
     copy_attributes(from, to).map_err(|error| cannot_keep("extended attributes", error.into()))?;
     if fresh.mode != wanted.mode {
-        fs::fchmod(to, Mode::from_raw_mode(wanted.mode))
-            .map_err(|error| cannot_keep("mode", error.into()))?;
+        fs::fchmod(to, to_mode(wanted.mode)).map_err(|error| cannot_keep("mode", error.into()))?;
     }
     // The kernel silently drops setgid for a user outside the group.
     if wanted.mode > 0o777 && Stat::of_file(to)?.mode != wanted.mode {
         return Err(cannot_keep("mode", Errno::PERM.into()));
     }
-    Ok(())
+    system::copy_acl_and_flags(from, to).map_err(|error| cannot_keep("ACL and flags", error))
 }
 
 fn copy_attributes(from: &File, to: &File) -> Result<(), Errno> {
@@ -142,7 +118,7 @@ fn copy_attributes(from: &File, to: &File) -> Result<(), Errno> {
 fn names(list: &[u8]) -> impl Iterator<Item = &CStr> {
     let names =
         list.split_inclusive(|byte| *byte == 0).filter_map(|name| CStr::from_bytes_with_nul(name).ok());
-    names.filter(|name| !BOUND_TO_CONTENT.contains(name))
+    names.filter(|name| !system::UNCOPIED_ATTRIBUTES.contains(name))
 }
 
 fn list_attributes(file: &File) -> Result<Vec<u8>, Errno> {

@@ -5,8 +5,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use interprocess::local_socket::tokio::Listener;
-use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
+pub use interprocess::local_socket::tokio::Stream;
+use interprocess::local_socket::traits::StreamCommon;
+use interprocess::local_socket::traits::tokio::Listener as _;
+use interprocess::local_socket::{self, GenericFilePath, ListenerOptions, ToFsName};
 use nix::unistd::{Uid, User};
 
 /// Creates the directory if it is missing. It repairs nothing: a refusal names the command that would.
@@ -60,6 +62,8 @@ pub fn open_lock_file(path: &Path) -> io::Result<File> {
     private_file().write(true).mode(0o200).open(path)
 }
 
+pub struct Listener(local_socket::tokio::Listener);
+
 /// Replaces any socket in the state directory.
 pub fn listen(state_dir: &Path) -> io::Result<Listener> {
     shoal_local::with_socket_path(state_dir, |path| {
@@ -68,6 +72,19 @@ pub fn listen(state_dir: &Path) -> io::Result<Listener> {
         let name = path.to_fs_name::<GenericFilePath>()?;
         let listener = ListenerOptions::new().name(name).reclaim_name(false).create_tokio()?;
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
-        Ok(listener)
+        Ok(Listener(listener))
     })
+}
+
+impl Listener {
+    /// Hangs up on any user but this one and root, even if the directory's mode has since let them in.
+    pub async fn accept(&self) -> io::Result<Stream> {
+        loop {
+            let stream = self.0.accept().await?;
+            let peer = stream.peer_creds().ok().and_then(|peer| peer.euid()).map(Uid::from_raw);
+            if peer.is_some_and(|peer| peer == Uid::effective() || peer.is_root()) {
+                return Ok(stream);
+            }
+        }
+    }
 }

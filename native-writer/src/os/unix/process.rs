@@ -1,9 +1,10 @@
 //! The process itself: what it inherits, and how it ends.
 
-use std::io;
+use std::ffi::OsStr;
+use std::io::{self, PipeReader};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Command, Stdio};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Resource, Rlimit};
@@ -26,15 +27,20 @@ pub fn clear_umask() {
 
 pub fn raise_descriptor_limit() {
     let maximum = process::getrlimit(Resource::Nofile).maximum;
-    // The inherited limit serves if this is refused.
-    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    // macOS has no maximum, but refuses more than `OPEN_MAX`. The inherited limit serves if this is refused.
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
 }
 
-/// Starts a process that outlives this one's terminal and process group, and pins no directory.
-pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+/// Runs this program again, with nothing of this process: no terminal, process group, directory or variable.
+/// Gives its standard output.
+pub fn spawn_detached(arguments: &[&OsStr]) -> io::Result<PipeReader> {
+    let (output, input) = io::pipe()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(arguments).env_clear().current_dir("/");
+    command.stdin(Stdio::null()).stdout(input).stderr(Stdio::null());
     // SAFETY: setsid is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
-    command.current_dir("/").spawn()
+    command.spawn().map(|_| output)
 }
 
 pub fn process_exists(id: u32) -> bool {

@@ -1,11 +1,10 @@
+use shoal_tests::system::NO_SPACE;
 use shoal_tests::{World, refused};
 use shoal_wire::Code;
 use shoal_wire::failpoints::Action;
 use shoal_wire::mail::{Asleep, Delivery, Fate, Handle, Handling, MailWaiting, Send};
 
 use super::{Mailer, texts};
-
-const NO_SPACE: i32 = 28;
 
 #[test]
 fn a_key_belongs_to_its_sender_and_makes_one_message_for_good() {

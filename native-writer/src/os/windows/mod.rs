@@ -1,0 +1,31 @@
+//! The seam on Windows.
+
+mod directory;
+mod handle;
+mod locks;
+mod metadata;
+mod private;
+mod process;
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::windows::fs::FileExt;
+
+pub use directory::{Directory, Pinned};
+pub use locks::RangeLocks;
+pub use metadata::{Stat, copy_metadata};
+pub use private::{
+    Listener, Stream, ensure_private_directory, listen, open_lock_file, per_user_place, private_file,
+};
+pub use process::*;
+
+use super::Kind;
+
+/// Reads at an offset, whatever the file's position. Here it also moves that position.
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.seek_read(buffer, offset)
+}
+
+/// Windows takes no such hint.
+pub fn start_writeback(_file: &File, _bytes: Range<usize>) {}
