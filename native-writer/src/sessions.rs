@@ -115,6 +115,9 @@ async fn attach(Request { writer, connection, body, .. }: Request<Attach>) -> Re
         _root: root,
     });
     bind(writer, &session)?;
+    if carried.is_some() {
+        peers::renew_wakes(writer, &session.id).await?;
+    }
     writer.session_attached(&session).await?;
     Ok(Attached { incarnation, workspace })
 }

@@ -10,7 +10,7 @@ use shoal_wire::mail::Asleep;
 use shoal_wire::peers::{Resume, Resumed, Serve};
 use tokio::sync::{oneshot, watch};
 
-use super::{Mailbox, record_state};
+use super::{Mailbox, owed, record_state};
 use crate::clock;
 use crate::connection::Connection;
 use crate::refusal::Result;
@@ -45,7 +45,7 @@ impl Hosts {
         self.0.lock().waking.contains_key(session)
     }
 
-    /// Sends that arrive meanwhile share one attempt.
+    /// Sends that arrive meanwhile share one attempt. If it fails, the mail waits for the person.
     pub async fn resume(&self, writer: &'static Writer, session: &str, home: &str) -> Verdict {
         let (verdict, shared) = watch::channel(None);
         let earlier = {
@@ -65,6 +65,14 @@ impl Hosts {
             let mut state = self.0.lock();
             state.waking.remove(session);
             state.asked.remove(session);
+        }
+        if outcome.is_err() {
+            let id = session.to_owned();
+            let silence = move |db: &Db| match writer.sessions.get(&id) {
+                None => Mailbox::silence(db, &id),
+                Some(_) => Ok(()),
+            };
+            writer.store.defer(silence);
         }
         record_state(writer, session);
         verdict.send_replace(Some(outcome.clone()));
@@ -109,6 +117,7 @@ async fn serve(Request { writer, connection, body, .. }: Request<Serve>) -> Resu
         serving.retain(|(_, host)| !host.is_closed() && !Arc::ptr_eq(host, &connection));
         serving.push((home.clone(), connection));
     }
+    let served = home.clone();
     let job = move |db: &Db| {
         archived.iter().try_for_each(|session| Mailbox::create(db, session))?;
         let listed = "address IN (SELECT value FROM json_each(?2))";
@@ -126,5 +135,6 @@ async fn serve(Request { writer, connection, body, .. }: Request<Serve>) -> Resu
         Ok(changed)
     };
     writer.store.defer(job).await?.iter().for_each(|session| record_state(writer, session));
+    owed::resume_in(writer, served);
     Ok(())
 }

@@ -4,6 +4,7 @@ mod hosts;
 mod listing;
 mod lookup;
 mod mailbox;
+mod owed;
 mod presence;
 mod wake;
 
@@ -16,6 +17,7 @@ pub use hosts::Hosts;
 pub use listing::{describe, live_conversations};
 pub use lookup::{find, title_key};
 pub use mailbox::Mailbox;
+pub use owed::renew as renew_wakes;
 pub use presence::{ended, record_state, tell_of_change};
 pub use wake::{Wake, Waking};
 

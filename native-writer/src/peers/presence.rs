@@ -6,8 +6,8 @@ use shoal_wire::limits::LABEL_BYTES_MAX;
 use shoal_wire::peers::{Announce, Introduce, PersonAct, Standing, Touched};
 use shoal_wire::sessions::{SessionKind, SessionState, Workspace};
 
-use super::Mailbox;
 use super::lookup::by_id;
+use super::{Mailbox, owed};
 use crate::refusal::{Result, check_id, refuse};
 use crate::router::{Request, Router};
 use crate::sessions::{self, Session};
@@ -41,7 +41,7 @@ pub fn record_state(writer: &'static Writer, session: &str) {
     });
 }
 
-/// A run is over. Its mail waits for the next, and does not start that one's first turn.
+/// A run is over.
 pub fn ended(writer: &'static Writer, session: &Session) {
     let (id, info) = (session.id.clone(), session.info());
     if info.kind == SessionKind::Local {
@@ -49,10 +49,10 @@ pub fn ended(writer: &'static Writer, session: &Session) {
     }
     let cut_off =
         session.connection.is_closed() && info.kind == SessionKind::Dsh && info.state != SessionState::Idle;
-    writer.store.defer(move |db| {
-        db.run("UPDATE mailboxes SET cut_off = 1 WHERE address = ? AND ?", (&id, cut_off))?;
-        Mailbox::silence(db, &id)
-    });
+    owed::resume_or_silence(writer, id.clone(), info.state == SessionState::Idle);
+    if cut_off {
+        writer.store.defer(move |db| db.run("UPDATE mailboxes SET cut_off = 1 WHERE address = ?", [id]));
+    }
     record_state(writer, &session.id);
 }
 

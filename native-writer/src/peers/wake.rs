@@ -106,10 +106,7 @@ impl Waking {
     /// Call once the message is committed. A live session wakes itself when it hears of its mail.
     pub async fn carry_out(self, writer: &'static Writer, session: &str) -> Fate {
         let Some(home) = self.resume_in else { return self.fate };
-        let Err(reason) = writer.hosts.resume(writer, session, &home).await else { return self.fate };
-        let session = session.to_owned();
-        writer.store.defer(move |db| Mailbox::silence(db, &session));
-        Fate::Asleep(reason)
+        writer.hosts.resume(writer, session, &home).await.map_or_else(Fate::Asleep, |()| self.fate)
     }
 }
 

@@ -159,3 +159,16 @@ fn sends_to_a_stored_session_share_one_resumption_and_an_archived_one_gets_none(
     assert_eq!(rouse(&mut b, false), Roused::Yes);
     assert_eq!(texts(&b.admit()), ["hello", "one", "two"]);
 }
+
+#[test]
+fn a_wake_that_was_lost_with_its_connection_is_given_again() {
+    let world = World::started();
+    let [mut a, mut b] = ["a", "b"].map(|id| world.agent(id));
+    assert_eq!(fate(&mut a, "b"), Fate::Woken);
+    assert_eq!(rouse(&mut b, false), Roused::Yes);
+    b.hang_up();
+    let same_run =
+        Attach { incarnation: Some(b.attached.incarnation), ..Agent::attachment("b", &world.project) };
+    let mut b = Agent::attach(world.client(), same_run).unwrap();
+    assert_eq!([rouse(&mut b, false), rouse(&mut b, false)], [Roused::Yes, Roused::No]);
+}
