@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, renameSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
+import { constants } from 'node:os';
 import {
+  armWriter,
   eventually,
   numberedLines,
   onNextCall,
@@ -71,6 +73,15 @@ test('a write whose reply is lost is settled, and applied once', async () => {
   succeeded(await addLine(a));
   succeeded(await a.edit(FILE, 'added;', 'added once;'));
   assert.equal(project.read(FILE), WITH_LINE.replace('added;', 'added once;'));
+});
+
+test('a write that the writer could not confirm at first is settled, and applied once', async (world) => {
+  const project = world.project({ [FILE]: LINES });
+  await armWriter(world, 'check', { fail: constants.errno.EIO });
+  const a = await (await world.host({ cwd: project.root })).session();
+  await a.read(FILE);
+  succeeded(await addLine(a));
+  assert.equal(project.read(FILE), WITH_LINE);
 });
 
 test('a write that never reached the writer is reported truly', async () => {

@@ -1,9 +1,8 @@
 // The receiver, the sender or the writer dies at each point of a delivery; and stored sessions are resumed.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { chmodSync, cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { eventually, numberedLines, onNextCall, refused, succeeded, test } from './rig/index.ts';
+import { armWriter, eventually, numberedLines, onNextCall, refused, succeeded, test } from './rig/index.ts';
 import { assertOnce, bodies, inState, nextText, occurrences, send } from './rig/mail.ts';
 
 const dieBefore = () => process.kill(process.pid, 'SIGKILL');
@@ -67,18 +66,6 @@ test('a writer killed at any point of a delivery neither loses nor doubles the m
   const project = world.project();
   const host = await world.host({ cwd: project.root });
   const [a, b] = [await host.session(), await host.session()];
-  // The host restarts only a writer that dies, so the armed one can take the place of one that was stopped.
-  async function armWriter(step) {
-    await world.shoal(['stop']);
-    const env = { SHOAL_FAILPOINTS: JSON.stringify([{ step, action: 'kill' }]) };
-    const writer = world.spawn(`${world.shoalCommand}-writer`, ['serve'], {
-      env,
-      stdio: ['ignore', 'pipe', 'ignore'],
-    });
-    assert.match(String(await once(writer.stdout, 'data')), /listening/);
-    return { death: once(writer, 'exit') };
-  }
-
   for (const step of [
     'mail.accepting',
     'mail.accepted',
@@ -87,7 +74,7 @@ test('a writer killed at any point of a delivery neither loses nor doubles the m
     'mail.confirming',
     'mail.confirmed',
   ]) {
-    const { death } = await armWriter(step);
+    const { death } = await armWriter(world, step, 'kill');
     await send(a, b, `Killed at ${step}.`);
     await nextText(b);
     assert.deepEqual(await death, [null, 'SIGKILL'], step);
@@ -239,4 +226,108 @@ test('a writer that is slow to answer still wakes an idle session, and one whose
   await host.run(() => globalThis.held.forEach((send) => send()));
   for (const session of [idle, ending])
     assert.deepEqual(bodies((await session.nextRequest()).newText), ['Late']);
+});
+
+/** A session that is stored, and a host that can resume it and counts how often it does. */
+async function storedSession(world) {
+  const project = world.project();
+  const first = await world.host({ cwd: project.root });
+  const stored = await first.session();
+  await stored.endTurn();
+  const [host] = await Promise.all([world.host({ cwd: project.root }), first.shutdown()]);
+  // Its offer to resume sessions goes out before its own first session is attached.
+  await (await host.session()).endTurn();
+  await host.run((ctx, id) => {
+    globalThis.resumptions = 0;
+    ctx.on('agent/created', ({ agent }) => void (globalThis.resumptions += Number(agent.id === id)));
+  }, stored.id);
+  const b = host.adopt(stored.id);
+  const wake = async (text) => {
+    await commandLine(world, project)('send', b.id, text);
+    assert.deepEqual(bodies((await b.nextRequest()).newText), [text]);
+  };
+  return { project, host, b, wake };
+}
+
+test('a stored session is woken although the writer dies before it can ask for that', async (world) => {
+  const { b, wake } = await storedSession(world);
+  const { death } = await armWriter(world, 'mail.accepted', 'kill');
+  await wake('Across a crash');
+  assert.deepEqual(await death, [null, 'SIGKILL']);
+  await b.endTurn();
+});
+
+test('mail that comes as a resumed session is let go resumes it again', async (world) => {
+  const { project, host, b, wake } = await storedSession(world);
+  await host.run((ctx) => {
+    const agents = Object.getPrototypeOf(ctx.get('agents'));
+    const { resume } = agents;
+    agents.resume = async function (options) {
+      agents.resume = resume;
+      const { agent, dispose } = await resume.call(this, options);
+      return { agent, dispose: () => new Promise((go) => (globalThis.goOn = go)).then(dispose) };
+    };
+  });
+  await wake('First');
+  const holds = {
+    'While dsh closes it': () => {},
+    'Before the writer hears': () =>
+      onNextCall(host, 'session.detach', (_, send) => (globalThis.goOn = send)),
+  };
+  for (const [text, hold] of Object.entries(holds)) {
+    await hold();
+    await b.endTurn();
+    await eventually('it is being let go', () => host.run(() => 'goOn' in globalThis));
+    assert.match(await commandLine(world, project)('send', b.id, text), /It was woken/);
+    await host.run(() => void (globalThis.goOn(), delete globalThis.goOn));
+    assert.deepEqual(bodies((await b.nextRequest()).newText), [text]);
+  }
+  assert.equal(await host.run(() => globalThis.resumptions), 3);
+});
+
+test('a resumed session that its person takes up stays open after its subagent ends', async (world) => {
+  const { project, host, b, wake } = await storedSession(world);
+  await wake('First');
+  const child = await b.subagent();
+  await b.endTurn();
+  await inState(world, project, b, 'idle');
+  await host.run((ctx, id) => {
+    const content = [{ type: 'text', text: 'Stay.' }];
+    ctx
+      .get('agents')
+      .get(id)
+      .followup({ id: 'stay', role: 'user', content, source: { kind: 'user' } });
+  }, b.id);
+  await b.nextRequest();
+  await b.endTurn();
+  await child.endTurn();
+  await b.nextRequest();
+  await b.endTurn();
+  await inState(world, project, b, 'idle');
+  await wake('Second');
+  assert.equal(await host.run(() => globalThis.resumptions), 1);
+});
+
+test('a wait does not spin while the writer refuses its receipts', async (world) => {
+  const project = world.project();
+  const host = await world.host({ cwd: project.root });
+  const b = await host.session();
+  await host.run(() => {
+    const { prototype } = process.getBuiltinModule('node:net').Socket;
+    const { write } = prototype;
+    globalThis.refusals = 0;
+    prototype.write = function (chunk, ...rest) {
+      const at = typeof chunk === 'string' ? -1 : Buffer.from(chunk).indexOf('"mail.confirm"');
+      if (at < 0) return write.call(this, chunk, ...rest);
+      // The writer refuses a method that it does not know.
+      globalThis.refusals++;
+      return write.call(this, Buffer.from(chunk).fill('x', at + 1, at + 2), ...rest);
+    };
+  });
+  await commandLine(world, project)('send', b.id, 'Hello');
+  await nextText(b);
+  assert.match((await b.call('session_wait', { seconds: 1 })).text, /Nothing came/);
+  const refusals = await host.run(() => globalThis.refusals);
+  assert.ok(refusals >= 1 && refusals <= 3, `${refusals} refusals`);
+  await assertOnce(b, '> Hello');
 });

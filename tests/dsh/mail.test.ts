@@ -201,8 +201,27 @@ test('two sessions that answer every message stop within the wake budget', async
   const [waited] = await Promise.all([b.call('session_wait'), send(a, b, 'Thanks again!')]);
   assert.match(waited.text, /held until the person speaks/);
   assert.equal(b.request.newText, '');
+  assert.match((await b.call('session_wait', { seconds: 0.01 })).text, /held until the person speaks/);
   await b.endTurn();
   assert.deepEqual(bodies((await b.prompt()).newText), ['Thanks again!']);
+});
+
+test('a session that only answers mail spends its wake budget, and one that also works does not', async () => {
+  const { a, b } = await peers({ [FILE]: LINES });
+  let number = 0;
+  /** The next message is always there before the step ends, so the turn need never end. */
+  async function answer(...work) {
+    await send(a, b, `Thanks ${++number}!`, { wake: false });
+    await b.step([{ name: 'session_send', input: { to: 'cli', text: `Thanks ${number}!` } }, ...work]);
+    return bodies(b.request.newText).length;
+  }
+
+  for (let round = 0; round < 3; round++) assert.equal(await answer(read(FILE, { limit: round + 1 })), 1);
+  for (let round = 0; round < 12; round++) assert.equal(await answer(), 1);
+  assert.equal(await answer(), 0);
+  assert.match(b.request.newText, /held until the person speaks/);
+  await b.endTurn();
+  assert.deepEqual(bodies((await b.prompt()).newText), [`Thanks ${number}!`]);
 });
 
 test('mail that session_messages returned is not met again, and what is acknowledged outlives a compaction', async () => {
@@ -334,4 +353,10 @@ test('a flood of mail and file changes stays within injection_budget, and all th
     got.push(...bodies(text));
   }
   assert.deepEqual(got, texts);
+
+  const { text } = succeeded(await b.call('session_messages', { limit: 100 }));
+  const listed = bodies(text);
+  assert.ok(Buffer.byteLength(text) <= 1_500 && listed.length > 1, text);
+  assert.deepEqual(listed, texts.slice(-listed.length));
+  assert.match(text, new RegExp(`^${texts.length - listed.length} older messages do not fit`));
 });

@@ -1,5 +1,7 @@
 //! The `steps` interface: what a model is told before a request.
 
+use std::rc::Rc;
+
 use shoal_wire::mail::Record;
 
 use crate::api::runtime::Ticket;
@@ -33,18 +35,20 @@ impl Client {
             let root = session.workspace().map(|workspace| workspace.root).unwrap_or_default();
             let reader = Reader { now_unix_ms: client.clock.unix_ms(), root: &root, asked: false };
             let (mail, letters) = reader.batch(&offered, budget - notices.len());
+            session.waker.note_step(!letters.is_empty());
             Ok(Admission { notices, mail, letters })
         })
     }
 
     /// Queues the notices, and gives the mail on offer. Whatever fails here is found again at the next step.
-    async fn look_for_news(&self, session: &Session) -> Vec<Record> {
+    async fn look_for_news(&self, session: &Rc<Session>) -> Vec<Record> {
         if self.settle_open(session).await.is_err() {
             return Vec::new();
         }
         futures::future::join3(self.look_around(session), self.renew(session), self.brief(session)).await;
         // The writer has just answered, so all that it pushed before this step began has been heard.
         self.tell_touches(session).await;
+        self.pay_for_exchange(session).await;
         self.fetch_mail(session, self.budget_bytes()).await.unwrap_or_default()
     }
 

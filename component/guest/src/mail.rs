@@ -66,6 +66,10 @@ impl mail::Guest for Component {
         client().resumed(session, failure);
     }
 
+    fn may_let_go(session: String) -> bool {
+        client().may_let_go(&session)
+    }
+
     fn answer(question: u32, approved: bool) {
         client().answer(question, approved);
     }

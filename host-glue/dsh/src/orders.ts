@@ -23,6 +23,8 @@ export function followOrders(plugin: Plugin, publish: (record: MailRecord) => vo
   const { ctx, component, sessions } = plugin;
   const warn = (error: unknown): void => ctx.logger.warn(error);
   const borrowed = new Map<string, Resumed>();
+  /** dsh reports a session gone before it has unlocked its log. */
+  const closing = new Map<string, Promise<void>>();
   const sends = new Set<Execution>();
 
   async function resume(id: string): Promise<void> {
@@ -32,6 +34,7 @@ export function followOrders(plugin: Plugin, publish: (record: MailRecord) => vo
       if ('error' in found) throw found.error;
       return;
     }
+    await closing.get(id);
     const log = await ctx.get('sessionQuery')?.readSession(id);
     const agentOptions = log?.events.findLast((event) => event.type === 'request/header')?.data.header.config;
     const resumed = await ctx.get('agents')?.resume({ resumeSessionId: id, agentOptions });
@@ -47,7 +50,10 @@ export function followOrders(plugin: Plugin, publish: (record: MailRecord) => vo
     await agent.whenIdle();
     // A subagent that outlasts its parent's turn starts another, after which the component decides again.
     if ((await ctx.get('subagents')?.waitForChildren(agent)) || agent.status !== 'idle') return;
-    if (borrowed.delete(id)) await resumed.dispose();
+    if (!component.call((api) => api.mail.mayLetGo(id))) return;
+    borrowed.delete(id);
+    closing.set(id, resumed.dispose());
+    await closing.get(id)?.finally(() => closing.delete(id));
   }
 
   async function isApproved({ call, reason }: Question): Promise<boolean> {

@@ -38,6 +38,7 @@ export function reportStanding({ ctx, component, sessions }: Plugin): void {
   component.onReplaced(() => sessions.agents.forEach(introduce));
   ctx.on('session/event', (session, event) => {
     if (event.type === 'turn/start') observe(session, { tag: 'used' });
+    if (event.type === 'tool/call') observe(session, { tag: 'called', val: event.data.name });
     if (event.type === 'compaction/summary') observe(session, { tag: 'compacted' });
     // The policy learns of the event from a listener of its own.
     if (event.type === 'sandbox/mode') queueMicrotask(() => observe(session, permitted(session)));

@@ -9,7 +9,7 @@
 //   });
 export { eventually, refused, succeeded } from './assertions.ts';
 export { contend } from './contention.ts';
-export { onNextCall, onNextPublish, pauseFileService, processState } from './probes.ts';
+export { armWriter, onNextCall, onNextPublish, pauseFileService, processState } from './probes.ts';
 export { PROGRAMS_ONLY, edit, read, write } from './session.ts';
 export { shared, sharedPeers, test } from './testing.ts';
 export { numberedLines, sourceText } from './text.ts';

@@ -1,5 +1,19 @@
-// Barriers and faults inside a running host.
+// Barriers and faults inside a running host or writer.
+import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+
+/** Replaces the writer with one that has a failpoint. Hosts restart a writer that dies, but not a stopped one. */
+export async function armWriter(world, step, action) {
+  await world.shoal(['stop']);
+  const env = { SHOAL_FAILPOINTS: JSON.stringify([{ step, action }]) };
+  const writer = world.spawn(`${world.shoalCommand}-writer`, ['serve'], {
+    env,
+    stdio: ['ignore', 'pipe', 'ignore'],
+  });
+  assert.match(String(await once(writer.stdout, 'data')), /listening/);
+  return { death: once(writer, 'exit') };
+}
 
 /** `running`, `stopped` or `gone`. */
 export function processState(pid) {

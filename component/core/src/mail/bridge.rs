@@ -131,7 +131,7 @@ impl Client {
             let archived = host.as_ref().is_some_and(|host| host.archived.contains(&session.info.id));
             session.info.kind == SessionKind::Dsh
                 && session.info.parent.is_none()
-                && session.waker.is_used()
+                && session.standing.is_used()
                 && !archived
         };
         self.sessions

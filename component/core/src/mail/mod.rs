@@ -5,11 +5,14 @@ mod briefing;
 pub mod frame;
 mod inbox;
 mod orders;
+mod resume;
 mod send;
+mod standing;
 mod touches;
 mod wake;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use shoal_wire::claims::Blocked;
 use shoal_wire::feed::Stirred;
@@ -19,6 +22,7 @@ use shoal_wire::peers::{Resume, Touched};
 pub use briefing::{Briefing, describe_peer};
 pub use inbox::Inbox;
 pub use send::describe_sent;
+pub use standing::Standing;
 pub use touches::Touches;
 pub use wake::Waker;
 
@@ -34,7 +38,7 @@ pub struct Mail {
     orders: orders::Orders,
     records: bridge::Records,
     /// The sessions that the host has been told to resume.
-    resuming: RefCell<Vec<String>>,
+    resuming: RefCell<BTreeSet<String>>,
     /// Raised when a project that is being followed has a new event.
     pub stirred: Signal,
     /// What `shoal inbox` is about to print.

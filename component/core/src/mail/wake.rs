@@ -5,102 +5,81 @@ use std::rc::Rc;
 
 use futures::channel::oneshot;
 use shoal_wire::claims::Blocked;
-use shoal_wire::peers::{self as wire, PersonAct, Resumed, Rouse, Roused, Serve, Standing};
+use shoal_wire::peers::{Rouse, Roused};
 
-use super::Briefing;
-use crate::api::mail::{Access, Host, News, Order};
+use super::resume::Tenure;
+use crate::api::mail::Order;
 use crate::api::runtime::Ticket;
 use crate::api::sessions::SessionKind;
 use crate::client::BRIEF_MS;
 use crate::sessions::Session;
 use crate::{Client, quote};
 
+const BUDGET_SPENT: &str = "Peers have kept you going as often as wake_budget allows, so their mail is held until \
+    the person speaks. Send no more replies: finish your own work and end your turn.";
+
 #[derive(Default)]
 pub struct Waker {
-    standing: RefCell<Standing>,
-    /// The writer has not heard the standing as it is now.
-    untold: Cell<bool>,
     /// The host has been told to start a turn, which has not yet ended.
     rung: Cell<bool>,
-    /// Shoal resumed the session, and its person has not taken it up.
-    borrowed: Cell<bool>,
+    /// How many verdicts the writer has yet to give.
+    asking: Cell<u32>,
+    /// The writer holds peers' mail back.
+    muted: Cell<bool>,
+    step: Cell<Step>,
+    pub(super) tenure: Cell<Tenure>,
     /// The latest peer that one of its claims turned away.
-    pub blocked: RefCell<Option<Blocked>>,
+    pub(super) blocked: RefCell<Option<Blocked>>,
+}
+
+/// What the model's present step has been about.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Step {
+    #[default]
+    OwnWork,
+    GotMail,
+    /// It got mail, sent some, and did nothing else. Without more mail, its turn would end.
+    OnlyAnswered,
 }
 
 impl Waker {
-    pub fn is_used(&self) -> bool {
-        self.standing.borrow().used
+    pub fn note_step(&self, has_mail: bool) {
+        self.step.set(if has_mail { Step::GotMail } else { Step::OwnWork });
+        self.muted.update(|muted| muted && !has_mail);
+    }
+
+    pub(super) fn note_call(&self, tool: &str) {
+        self.step.update(|step| match tool {
+            "session_send" if step == Step::GotMail => Step::OnlyAnswered,
+            "session_send" | "session_messages" | "session_list" | "session_announce" => step,
+            _ => Step::OwnWork,
+        });
+    }
+
+    pub(super) fn note_prompt(&self) {
+        self.tenure.set(Tenure::Person);
+        self.step.take();
+        self.muted.take();
+    }
+
+    pub(super) fn is_asking(&self) -> bool {
+        self.asking.get() > 0
     }
 }
 
 impl Client {
-    pub fn describe_host(&self, host: Host) {
-        if host.resumes {
-            self.keep_attached();
-        }
-        self.mail.host.replace(Some(host));
-        self.spawn(async |client| client.serve().await);
-    }
-
-    /// Offers the present connection for resuming stored sessions.
-    pub(crate) async fn serve(&self) {
-        let host =
-            self.mail.host.borrow().clone().filter(|host| host.resumes && self.link.connection().is_some());
-        if let Some(Host { home, archived, .. }) = host {
-            // A connection that is lost is offered again when it is back.
-            let _ = self.link.exchange(&Serve { home, archived }, &[]).await;
-        }
-    }
-
-    pub(super) fn home(&self) -> Option<String> {
-        self.mail.host.borrow().as_ref().map(|host| host.home.clone())
-    }
-
-    pub fn observe_mail(&self, session: &str, news: News) {
-        let Ok(session) = self.sessions.get(session) else { return };
-        {
-            let mut standing = session.waker.standing.borrow_mut();
-            match news {
-                News::Compacted => return session.briefing.set(Briefing::Recap),
-                News::Used if standing.used => return,
-                News::Used => standing.used = true,
-                News::Prompted => {
-                    standing.act = Some(PersonAct::Prompted);
-                    session.waker.borrowed.set(false);
-                }
-                News::Stopped => standing.act = Some(PersonAct::Stopped),
-                News::Permitted(Access::ReadOnly) => standing.access = wire::Access::ReadOnly,
-                News::Permitted(Access::Workspace) => standing.access = wire::Access::Workspace,
-                News::Permitted(Access::Full) => standing.access = wire::Access::Full,
-            }
-        }
-        session.waker.untold.set(true);
-        self.spawn(async move |client| client.tell_standing(&session).await);
-    }
-
-    pub(super) async fn tell_standing(&self, session: &Session) {
-        let waker = &session.waker;
-        if !self.is_attached(session) || !waker.untold.replace(false) {
-            return;
-        }
-        let act = waker.standing.borrow_mut().act.take();
-        let known = waker.standing.borrow().clone();
-        let standing = Standing { session: session.id().into(), home: self.home(), act, ..known };
-        if self.link.exchange(&standing, &[]).await.is_err() {
-            let newer = &mut waker.standing.borrow_mut().act;
-            *newer = newer.or(act);
-            waker.untold.set(true);
-        }
-    }
-
     /// The writer says yes only once, so a yes that comes after its turn has stopped waiting starts another.
     async fn rouse(&self, session: &Rc<Session>, from_wait: bool) -> Roused {
         let (session, (done, verdict)) = (session.clone(), oneshot::channel());
+        session.waker.asking.update(|asking| asking + 1);
         self.spawn(async move |client| {
             let roused = client.ask_to_rouse(&session, from_wait).await.unwrap_or(Roused::No);
+            session.waker.asking.update(|asking| asking - 1);
+            session.waker.muted.update(|muted| muted || roused == Roused::BudgetSpent);
             if done.send(roused) == Err(Roused::Yes) && !from_wait {
                 client.ring(&session);
+            } else if roused != Roused::Yes && client.is_done_with(&session) {
+                client.order(Order::LetGo(session.id().into()));
             }
         });
         verdict.await.unwrap_or(Roused::No)
@@ -124,15 +103,25 @@ impl Client {
         })
     }
 
+    /// Mail that follows a step of mere answering prolongs the turn, so it is paid for as if it had ended a wait.
+    pub(crate) async fn pay_for_exchange(&self, session: &Rc<Session>) {
+        if session.waker.step.take() == Step::OnlyAnswered
+            && self.rouse(session, true).await == Roused::BudgetSpent
+        {
+            session.notices.borrow_mut().push(BUDGET_SPENT.into());
+        }
+    }
+
     fn ring(&self, session: &Session) {
         session.waker.rung.set(true);
         self.order(Order::Ring(session.id().into()));
     }
 
-    fn is_at_rest(&self, session: &Session) -> bool {
-        let resuming = self.mail.resuming.borrow().iter().any(|id| id == session.id());
-        session.info.kind == SessionKind::Dsh
-            && !(session.is_running() || session.waker.rung.get() || resuming)
+    pub(super) fn is_at_rest(&self, session: &Session) -> bool {
+        let waker = &session.waker;
+        let in_transit =
+            self.mail.resuming.borrow().contains(session.id()) || waker.tenure.get() == Tenure::Leaving;
+        session.info.kind == SessionKind::Dsh && !(session.is_running() || waker.rung.get() || in_transit)
     }
 
     pub(super) async fn wake_if_due(&self, session: &Rc<Session>) {
@@ -144,44 +133,25 @@ impl Client {
         }
     }
 
-    /// The session has no turn: mail may start one, or else one that Shoal resumed is done.
+    /// The session has no turn: mail may start one, or else one that Shoal resumed is let go.
     pub(crate) fn came_to_rest(&self, session: Rc<Session>) {
         session.waker.rung.set(false);
+        session.waker.step.take();
         session.waker.blocked.take();
         session.touches.clear();
-        self.spawn(async move |client| {
-            client.wake_if_due(&session).await;
-            if client.is_at_rest(&session) && session.waker.borrowed.get() {
-                client.order(Order::LetGo(session.id().into()));
-            }
-        });
+        self.spawn(async move |client| client.wake_if_due(&session).await);
     }
 
-    pub(super) fn resume(&self, session: String) {
-        if self.sessions.get(&session).is_ok() {
-            return self.resumed(session, None);
-        }
-        if !self.mail.resuming.borrow().contains(&session) {
-            self.mail.resuming.borrow_mut().push(session.clone());
-            self.order(Order::Resume(session));
+    /// Waits for a reason to go on, and says what it was.
+    pub(crate) async fn wait(&self, session: &Rc<Session>, seconds: f64) -> String {
+        match self.clock.within((seconds * 1000.0) as u64, self.await_reason(session)).await {
+            Some(reason) => reason,
+            None if session.waker.muted.get() => format!("Nothing came in {seconds} s. {BUDGET_SPENT}"),
+            None => format!("Nothing came in {seconds} s."),
         }
     }
 
-    pub fn resumed(&self, id: String, failure: Option<String>) {
-        let ordered = self.mail.resuming.borrow_mut().extract_if(.., |other| *other == id).count() > 0;
-        if let Ok(session) = self.sessions.get(&id)
-            && ordered
-        {
-            session.waker.borrowed.set(failure.is_none());
-            self.came_to_rest(session);
-        }
-        self.spawn(async move |client| {
-            drop(client.link.exchange(&Resumed { session: id, failure }, &[]).await)
-        });
-    }
-
-    /// Ends when there is a reason to go on, and gives it.
-    pub(crate) async fn await_reason(&self, session: &Rc<Session>) -> String {
+    async fn await_reason(&self, session: &Rc<Session>) -> String {
         loop {
             let changed = session.inbox.changed.next();
             let blocked =
@@ -192,11 +162,7 @@ impl Client {
             }
             match self.rouse(session, true).await {
                 Roused::Yes => return "Mail has come. It follows.".into(),
-                Roused::BudgetSpent => {
-                    return "Peers have woken you as often as wake_budget allows, so their mail is held until the \
-                            person speaks. Send no more replies: finish your own work and end your turn."
-                        .into();
-                }
+                Roused::BudgetSpent => return BUDGET_SPENT.into(),
                 Roused::No => changed.await,
             }
         }

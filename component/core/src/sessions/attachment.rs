@@ -121,7 +121,11 @@ impl Client {
             return false;
         }
         self.hosting.changed.raise();
-        join(self.serve(), join_all(self.sessions.all().iter().map(|session| self.attach(session)))).await;
+        join(
+            self.offer_to_resume(),
+            join_all(self.sessions.all().iter().map(|session| self.attach(session))),
+        )
+        .await;
         self.link.closed().await;
         !self.link.was_stopped()
     }

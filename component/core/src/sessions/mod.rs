@@ -17,7 +17,7 @@ use crate::api::sessions::{Call, SessionEvent, SessionInfo, TurnEnd};
 use crate::claims::Claims;
 use crate::failure::Result;
 use crate::files::Unsettled;
-use crate::mail::{Briefing, Inbox, Touches, Waker};
+use crate::mail::{Briefing, Inbox, Standing, Touches, Waker};
 use crate::quote;
 use crate::shell::Watch;
 use attachment::Attachment;
@@ -37,6 +37,7 @@ pub struct Session {
     pub claims: Claims,
     pub watch: Watch,
     pub inbox: Inbox,
+    pub standing: Standing,
     pub waker: Waker,
     pub touches: Touches,
     pub briefing: Cell<Briefing>,
@@ -142,6 +143,7 @@ impl Client {
             claims: Claims::default(),
             watch: Watch::default(),
             inbox: Inbox::default(),
+            standing: Standing::default(),
             waker: Waker::default(),
             touches: Touches::default(),
             briefing: Cell::default(),

@@ -1,5 +1,6 @@
 //! `session_send` and `session_messages`.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -19,8 +20,8 @@ const LISTED_DEFAULT: f64 = 20.0;
 /// In a long list each message still has room for its heading and a line or two.
 const LISTED_BYTES_MIN: usize = 600;
 
-/// Room for the line that gives the next page's cursor.
-const CURSOR_BYTES_MAX: usize = 80;
+/// Room for the line that says what did not fit.
+const REMARK_BYTES_MAX: usize = 80;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -159,7 +160,7 @@ impl Reading<'_> {
     }
 
     async fn list(&self, limit: usize) -> Result<String> {
-        let (budget, limit) = (self.client.budget_bytes(), limit.clamp(1, RECORDS_MAX));
+        let (budget, limit) = (self.client.budget_bytes() - REMARK_BYTES_MAX, limit.clamp(1, RECORDS_MAX));
         let text_bytes = budget.min(shoal_wire::mail::TEXT_BYTES_MAX / limit);
         let list = ListMail {
             viewer: self.viewer(),
@@ -173,16 +174,24 @@ impl Reading<'_> {
             // Its new mail rides on this same result.
             records.iter_mut().for_each(|it| it.text.truncate(it.text.floor_char_boundary(it.admitted)));
         }
-        let room = (budget / records.len().max(1)).max(LISTED_BYTES_MIN);
-        let framed: Vec<_> = records.iter().map(|record| self.reader.frame(record, room).text).collect();
-        Ok(if framed.is_empty() { "You have no mail.".into() } else { framed.join("\n") })
+        let room = (budget / records.len().max(1)).max(LISTED_BYTES_MIN) - 1;
+        let (mut lines, mut bytes) = (VecDeque::new(), 0);
+        for text in records.iter().rev().map(|record| self.reader.frame(record, room).text) {
+            bytes += text.len() + 1;
+            if bytes > budget && !lines.is_empty() {
+                lines.push_front(format!("{} older messages do not fit.", records.len() - lines.len()));
+                break;
+            }
+            lines.push_front(text);
+        }
+        Ok(if lines.is_empty() { "You have no mail.".into() } else { Vec::from(lines).join("\n") })
     }
 
     async fn page(&self, message: String, cursor: Option<String>) -> Result<String> {
         let place = |cursor: String| cursor.strip_prefix(&message)?.strip_prefix('+')?.parse().ok();
         let start =
             cursor.map_or(Some(0), place).ok_or_else(|| invalid("this cursor is not one of this message"))?;
-        let room = self.client.budget_bytes() - CURSOR_BYTES_MAX;
+        let room = self.client.budget_bytes() - REMARK_BYTES_MAX;
         let read = ReadMail { viewer: self.viewer(), message, start, text_bytes: room, offer: self.offer };
         let record = self.client.ask_as(self.session, &read).await?.reply;
         let page = self.reader.frame(&record, room);

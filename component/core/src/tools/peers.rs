@@ -83,7 +83,6 @@ impl Tool for SessionWait {
             }
         };
         cancel.guard(client.attach(&session)).await??;
-        let wait = client.clock.within((seconds * 1000.0) as u64, client.await_reason(&session));
-        Ok(cancel.guard(wait).await?.unwrap_or_else(|| format!("Nothing came in {seconds} s.")))
+        cancel.guard(client.wait(&session, seconds)).await
     }
 }
