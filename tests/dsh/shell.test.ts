@@ -67,6 +67,48 @@ test('a restore keeps what others changed since, and conflicts if they changed t
   assert.equal(project.read(FILE), later(LINES).replace('line 5;', 'first from A;'));
 });
 
+test('work that was lost twice in one file comes back one loss at a time, with no number', async () => {
+  const { a, project, world } = await withWork();
+  const more = (text) => text.replace('line 30;', 'later from A;');
+  project.write(FILE, LINES);
+  await a.read(FILE);
+  succeeded(await a.edit(FILE, 'line 30;', 'later from A;'));
+  project.write(FILE, LINES);
+  await a.read(FILE);
+
+  const first = succeeded(await restore(a, FILE));
+  assert.equal(project.read(FILE), more(LINES));
+  await world.shoal(['restore', '.'], { cwd: project.root });
+  assert.equal(project.read(FILE), more(LINES));
+  const second = succeeded(await restore(a, FILE));
+  assert.equal(project.read(FILE), more(WORK));
+  assert.deepEqual(
+    [first, second].map(({ text }) => /Older work/.test(text)),
+    [true, false],
+  );
+  assert.match(succeeded(await restore(a, FILE)).text, /already holds/);
+});
+
+test('a resumed session is told once of work that it lost while it was offline', async (world) => {
+  const project = world.project({ [FILE]: LINES, 'mine.txt': 'mine\n' });
+  const start = () => world.host({ cwd: project.root });
+  const [first, second] = await Promise.all([start(), start()]);
+  const [a, b] = await Promise.all([first.session(), second.session()]);
+  await a.read(FILE);
+  succeeded(await a.edit(FILE, 'line 5;', 'first from A;'));
+  await a.endTurn();
+  await first.shutdown();
+  project.write(FILE, LINES);
+  await b.read(FILE);
+  succeeded(await b.edit(FILE, 'line 30;', 'from B;'));
+
+  const resumed = await second.resume(a);
+  assert.match(resumed.request.newText, /Something outside Shoal overwrote your work in list.txt/);
+  await resumed.endTurn();
+  const [third] = await Promise.all([start(), second.shutdown()]);
+  assert.doesNotMatch((await third.resume(a)).request.newText, /your work/);
+});
+
 test('a background job that takes work is reported to both sessions', async () => {
   const { a, b, project } = await withWork();
   const command = `while [ ! -e go ]; do sleep 0.02; done; rm ${FILE}`;

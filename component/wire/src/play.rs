@@ -24,6 +24,22 @@ pub struct Surveyed {
     pub branch: Option<String>,
 }
 
+/// Lists the outside changes since the session's newest change to each of its files that it has not been told of,
+/// as when it was offline. Each names the session as affected.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListMissed {
+    pub session: String,
+}
+call!(ListMissed, "play.list_missed", Vec<Change>);
+
+/// The session has been told of the outside changes up to this event. It waits for no flush.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MarkTold {
+    pub session: String,
+    pub through: u64,
+}
+call!(MarkTold, "play.mark_told", ());
+
 /// Lists the work in the session's workspace of other live sessions, leaving out those that it works for
 /// and those that work for it.
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Files in play, and noticing what happens to them outside Shoal.
 
 mod git;
+mod missed;
 mod table;
 
 use std::path::Path;
@@ -35,6 +36,8 @@ const COARSE_TICK: Duration = Duration::from_secs(2);
 pub fn register(router: &mut Router) {
     router.on(survey);
     router.on(list);
+    router.on(missed::list);
+    router.on(missed::mark_told);
 }
 
 /// Puts the files that the session changed before this connection back in play.

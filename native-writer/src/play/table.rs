@@ -131,6 +131,11 @@ impl Play {
             .collect()
     }
 
+    /// By the session's newest change to each.
+    pub fn files_of(&self, session: &str) -> BTreeMap<u64, Arc<str>> {
+        self.0.lock().sessions.get(session).cloned().unwrap_or_default()
+    }
+
     pub fn shares(&self, path: &str) -> Vec<Share> {
         self.0.lock().files.get(path).map(|file| file.shares.clone()).unwrap_or_default()
     }

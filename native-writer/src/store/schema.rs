@@ -17,6 +17,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/002_delegation.sql"),
     include_str!("../../migrations/003_mail.sql"),
     include_str!("../../migrations/004_scale.sql"),
+    include_str!("../../migrations/005_told.sql"),
 ];
 
 const DATABASE: &str = "shoal.db";

@@ -32,13 +32,15 @@ struct FileReport {
     change: Option<u64>,
     /// Why some or all of the work was left.
     left: Option<Refusal>,
+    /// Older work is missing too.
+    more: bool,
     #[serde(skip)]
     done: String,
 }
 
 impl FileReport {
     fn failed(path: String, refusal: Refusal) -> Self {
-        Self { path, change: None, left: Some(refusal), done: String::new() }
+        Self { path, change: None, left: Some(refusal), more: false, done: String::new() }
     }
 }
 
@@ -68,6 +70,10 @@ impl Report {
                     paint(style, Ink::Good, "changed"),
                     file.done
                 );
+            }
+            if file.more {
+                text +=
+                    "        Older work there was lost too. `shoal restore` of that file brings it back.\n";
             }
             if let Some(refusal) = &file.left {
                 text += &format!("{}    {path}: {}\n", paint(style, Ink::Bad, "left"), refusal.cause);
@@ -103,7 +109,7 @@ impl Client {
                     let restored =
                         async { client.file_turn(call, &target, &cancel).await?.restore(restore).await };
                     report.files.push(match restored.await {
-                        Ok(Restored { source, change }) => {
+                        Ok(Restored { source, change, more }) => {
                             let by =
                                 source.author.as_ref().map(|author| format!(" by {}", quote::author(author)));
                             let done = format!(
@@ -111,7 +117,7 @@ impl Client {
                                 source.change.id,
                                 by.unwrap_or_default()
                             );
-                            FileReport { path, change, left: None, done }
+                            FileReport { path, change, left: None, more, done }
                         }
                         Err(refusal) => FileReport::failed(path, refusal),
                     });
@@ -165,6 +171,7 @@ impl Client {
                                 path,
                                 change,
                                 left: overlapped.then_some(overlap),
+                                more: false,
                                 done: String::new(),
                             }
                         }

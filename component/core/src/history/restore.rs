@@ -1,5 +1,7 @@
 //! Brings lost work back into a file, keeping what has changed since.
 
+use std::iter::successors;
+
 use shoal_views::{Text, reapply};
 use shoal_wire::history::{Cause, Change, Side};
 use shoal_wire::{Code, Refusal};
@@ -9,6 +11,9 @@ use crate::failure::Result;
 use crate::files::{Current, Decision, FileTurn};
 use crate::quote;
 
+/// How many earlier losses in one file are looked at.
+const OLDER_LOSSES_MAX: usize = 8;
+
 #[derive(Clone, Copy)]
 pub enum Whose<'a> {
     /// Just this change.
@@ -17,6 +22,16 @@ pub enum Whose<'a> {
     Session(&'a str),
     /// The work of those who changed the file last, before anything outside Shoal did.
     Latest,
+}
+
+impl Whose<'_> {
+    fn covers(self, one: &Recorded) -> bool {
+        match self {
+            Self::Change(id) => one.change.id == id,
+            Self::Session(id) => one.is_by(id),
+            Self::Latest => one.author.is_some(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -33,13 +48,20 @@ pub struct Restored {
     pub source: Recorded,
     /// `None` if the file already held the work.
     pub change: Option<u64>,
+    /// Older work is missing too, which the next restore of this file would bring back.
+    pub more: bool,
+}
+
+impl Restored {
+    fn of(source: &Recorded, more: bool) -> Self {
+        Self { source: source.clone(), change: None, more }
+    }
 }
 
 /// The step from a file without some work to the file with it.
 struct Work<'a> {
     from: Option<Text>,
     to: Option<Text>,
-    source: &'a Recorded,
     /// The file's changes since, newest first.
     later: &'a [Recorded],
 }
@@ -62,7 +84,7 @@ impl FileTurn<'_> {
             // The caller did not write this text, so it must read it before it replaces it.
             self.client.files.views.borrow_mut().require_reread(&self.call.session, &self.target.path);
         }
-        Ok(Restored { source: published.decided, change: published.change })
+        Ok(Restored { change: published.change, ..published.decided })
     }
 
     /// What [`Self::restore`] would do now. It changes nothing.
@@ -72,7 +94,7 @@ impl FileTurn<'_> {
         Ok(Rehearsal::of(current, &decision))
     }
 
-    async fn decide_restore(&self, request: Restore<'_>, current: &Current) -> Result<Decision<Recorded>> {
+    async fn decide_restore(&self, request: Restore<'_>, current: &Current) -> Result<Decision<Restored>> {
         if current.state.is_none() {
             return Ok(Decision::Confirm);
         }
@@ -89,28 +111,66 @@ impl FileTurn<'_> {
             && text.is_none()
             && stays_removed(&last.change, request)?
         {
-            return Ok(Decision::Leave(last.clone()));
+            return Ok(Decision::Leave(Restored::of(last, false)));
         }
         let anchors = anchors(&changes, request);
+        let Some(&newest) = anchors.first() else {
+            let path = quote::inline(&self.target.display_path);
+            return Err(Refusal::new(
+                Code::InvalidArgument,
+                format!("history has no such change to \"{path}\""),
+            ));
+        };
+        let mut found = None;
         for &anchor in &anchors {
             let work = self.work_at(&changes, anchor, request.whose).await?;
             // Older work that sessions have since replaced was not lost.
-            if anchor != anchors[0] && !self.was_taken(&work).await? {
-                continue;
+            if anchor == newest || self.was_taken(&work).await? {
+                let wanted = self.with_work(&work, text, request.force).await?;
+                found = (wanted.as_ref() != text).then_some((anchor, wanted));
             }
-            if let Some(action) = action(text, self.with_work(&work, text, request.force).await?) {
-                return Ok(Decision::Send(
-                    action,
-                    Cause::Restore(work.source.change.id),
-                    work.source.clone(),
-                ));
+            if found.is_some() {
+                break;
             }
         }
-        let path = quote::inline(&self.target.display_path);
-        let newest = anchors.first().map(|&anchor| Decision::Leave(changes[anchor].clone()));
-        newest.ok_or_else(|| {
-            Refusal::new(Code::InvalidArgument, format!("history has no such change to \"{path}\""))
-        })
+        if found.is_none() && request.named {
+            found = self.older_loss(&changes, newest, request.whose, text).await;
+        }
+        let (anchor, wanted) = found.unwrap_or((newest, text.cloned()));
+        let source = &changes[anchor];
+        let Some(action) = action(text, wanted.clone()) else {
+            return Ok(Decision::Leave(Restored::of(source, false)));
+        };
+        let more = self.older_loss(&changes, anchor, request.whose, wanted.as_ref()).await.is_some();
+        Ok(Decision::Send(action, Cause::Restore(source.change.id), Restored::of(source, more)))
+    }
+
+    /// The newest work before `anchor` that was lost and can come back, and the file with it. An earlier loss
+    /// may have been meant, so each takes a restore of its own.
+    async fn older_loss(
+        &self,
+        changes: &[Recorded],
+        anchor: usize,
+        whose: Whose<'_>,
+        current: Option<&Text>,
+    ) -> Option<(usize, Option<Text>)> {
+        let step_back =
+            |&at: &usize| before_outside_change(changes, at, whose, matches!(whose, Whose::Session(_)));
+        let is_candidate = |&at: &usize| {
+            let Change { id, after, .. } = changes[at].change;
+            after.is_some() && changes[..at].iter().all(|later| later.change.cause != Cause::Restore(id))
+        };
+        for at in successors(step_back(&anchor), step_back).filter(is_candidate).take(OLDER_LOSSES_MAX) {
+            let work = self.work_at(changes, at, whose).await.ok()?;
+            if !work.is_in(current)
+                && self.was_taken(&work).await.ok()?
+                && let Ok(wanted) = self.with_work(&work, Some(current?), false).await
+                && wanted.as_ref() != current
+            {
+                return Some((at, wanted));
+            }
+        }
+        None
     }
 
     async fn work_at<'a>(
@@ -137,7 +197,7 @@ impl FileTurn<'_> {
                 self.client.without_work(&runs(theirs), to.clone()).await?
             }
         };
-        Ok(Work { from, to, source, later })
+        Ok(Work { from, to, later })
     }
 
     /// What the file should hold.
@@ -234,19 +294,18 @@ fn overrule(from: &Text, to: &Text, current: &Text) -> Text {
 /// Where the work may stand in a file's changes: at the newest that fits, or, if that is intact, at the newest
 /// before the outside change that preceded it.
 fn anchors(changes: &[Recorded], Restore { whose, named, .. }: Restore) -> Vec<usize> {
-    let fits = |one: &Recorded| match whose {
-        Whose::Change(id) => one.change.id == id,
-        Whose::Session(id) => one.is_by(id),
-        Whose::Latest => one.author.is_some(),
-    };
-    let find = |from: usize, wanted: &dyn Fn(&Recorded) -> bool| {
-        Some(from + changes[from..].iter().position(wanted)?)
-    };
-    let Some(newest) = find(0, &fits) else { return Vec::new() };
+    let Some(newest) = changes.iter().position(|one| whose.covers(one)) else { return Vec::new() };
     // What was done to a finished session's work was most likely meant, unless the file is asked for.
-    let is_suspect = |one: &Recorded| one.author.is_none() && (named || !one.change.affected.is_empty());
-    let earlier = find(newest, &is_suspect).and_then(|outside| find(outside + 1, &fits));
+    let earlier = before_outside_change(changes, newest, whose, named);
     // What was just restored needs no second try.
     let restored = matches!(changes[newest].change.cause, Cause::Restore(_));
     [Some(newest), earlier.filter(|_| !restored)].into_iter().flatten().collect()
+}
+
+/// The newest work before the outside change that preceded `anchor`. Without `any`, an outside change counts
+/// only if a live session had work in the file.
+fn before_outside_change(changes: &[Recorded], anchor: usize, whose: Whose, any: bool) -> Option<usize> {
+    let mut older = changes.iter().enumerate().skip(anchor);
+    older.find(|(_, one)| one.author.is_none() && (any || !one.change.affected.is_empty()))?;
+    older.find(|(_, one)| whose.covers(one)).map(|(at, _)| at)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use shoal_wire::history::{Change, Side, Work};
-use shoal_wire::play::{Survey, Surveyed};
+use shoal_wire::play::{ListMissed, MarkTold, Survey, Surveyed};
 
 use super::script::git_commands;
 use crate::api::runtime::Ticket;
@@ -76,15 +76,25 @@ fn key(call: &Call) -> (u64, String) {
 impl Client {
     /// Queues a notice of whatever happened to the session's work since its last step.
     pub(crate) async fn look_around(&self, session: &Session) {
-        let Ok(surveyed) = self.survey(session, session.watch.cursor.get()).await else { return };
-        let Ok(losses) = self.losses(session, &surveyed, |work| work.author.session == session.id()).await
-        else {
+        let since = session.watch.cursor.get();
+        let Ok(Surveyed { mut outside, newest_event, branch }) = self.survey(session, since).await else {
             return;
         };
-        session.watch.cursor.set(Some(surveyed.newest_event));
-        let mut notices = session.notices.borrow_mut();
-        notices.extend(session.watch.switch_to(surveyed.branch));
-        notices.extend(self.tell_losses(session, &losses, "Something outside Shoal"));
+        if since.is_none() {
+            // This covers what the survey has just found. An older writer refuses it.
+            if let Ok(missed) = self.ask_as(session, &ListMissed { session: session.id().into() }).await {
+                outside = missed.reply;
+            }
+        }
+        let is_own = |work: &Work| work.author.session == session.id();
+        let Ok(losses) = self.losses(session, &outside, is_own).await else { return };
+        session.watch.cursor.set(Some(newest_event));
+        let told =
+            [session.watch.switch_to(branch), self.tell_losses(session, &losses, "Something outside Shoal")];
+        session.notices.borrow_mut().extend(told.into_iter().flatten());
+        if outside.iter().flat_map(|change| &change.affected).any(is_own) {
+            self.tell(session, &MarkTold { session: session.id().into(), through: newest_event }).await;
+        }
     }
 
     pub fn begin_command(&self, call: Call, command: Option<String>) -> Ticket {
@@ -137,7 +147,7 @@ impl Client {
         for change in &surveyed.outside {
             self.credit_command(&session, change).await;
         }
-        let losses = self.losses(&session, &surveyed, |_| true).await.ok()?;
+        let losses = self.losses(&session, &surveyed.outside, |_| true).await.ok()?;
         self.tell_losses(&session, &losses, "While your command ran, something")
     }
 
@@ -158,11 +168,11 @@ impl Client {
     async fn losses(
         &self,
         session: &Session,
-        surveyed: &Surveyed,
+        outside: &[Change],
         wanted: impl Fn(&Work) -> bool,
     ) -> Result<Vec<Loss>> {
         let mut losses = Vec::new();
-        for change in &surveyed.outside {
+        for change in outside {
             for work in change.affected.iter().filter(|work| wanted(work)) {
                 let known = work.author.session == session.id() && session.watch.has_told(change);
                 if !known && self.takes_work(change, &work.author.session).await? {

@@ -55,6 +55,7 @@ impl Tool for ApplyFileChange {
         let (place, others) = places.split_first().ok_or_else(|| invalid("path was not resolved"))?;
         let turn = client.file_turn(&call, &place.target, &cancel).await?;
         let path = quote::inline(&place.target.display_path);
+        let mut remark = "";
         let (done, change) = match (self.operation, others.first()) {
             (Operation::Delete, _) => {
                 (format!("Deleted {path}"), turn.apply(&Change::Delete, Basis::View).await?.change)
@@ -67,6 +68,9 @@ impl Tool for ApplyFileChange {
             (Operation::Restore, _) => {
                 let whose = self.change.map_or(Whose::Session(&call.session), Whose::Change);
                 let restored = turn.restore(Restore { whose, force: false, named: true }).await?;
+                if restored.more {
+                    remark = " Older work of yours there was lost too. If you want it back, restore again.";
+                }
                 (
                     format!("Restored the work of change {} in {path}", restored.source.change.id),
                     restored.change,
@@ -74,7 +78,7 @@ impl Tool for ApplyFileChange {
             }
         };
         Ok(match change {
-            Some(change) => format!("{done} (change {change})."),
+            Some(change) => format!("{done} (change {change}).{remark}"),
             None => format!("{path} already holds that work. Nothing was changed."),
         })
     }
