@@ -119,6 +119,30 @@ test('a peer reads in windows, and reaches nothing outside its checkout', async 
   );
 });
 
+test("a peer's write that may be older than its reread does not replace another's change unasked", async (world) => {
+  const lines = numberedLines(20);
+  const project = world.project({ 'a.txt': lines, 'b.txt': 'one\n' });
+  const peer = await Peer.join(world, project, 'Codex');
+  await peer.read('a.txt');
+  project.replace('a.txt', 'line 5;', 'from the person;');
+
+  // One step of the agent: the content was written before any of these results came.
+  await peer.read('a.txt');
+  await peer.read('b.txt');
+  await peer.ok('edit', edit('b.txt', 'one', 'two'));
+  const stale = { file_path: 'a.txt', content: lines.replace('line 5;', 'from the peer;') };
+  await peer.refused('VERSION_CONFLICT', 'write', stale);
+  assert.match(project.read('a.txt'), /from the person/);
+  await peer.ok('write', stale);
+  assert.equal(project.read('a.txt'), stale.content);
+
+  project.replace('a.txt', 'line 10;', 'from the person;');
+  await peer.read('a.txt');
+  const informed = project.read('a.txt').replace('line 15;', 'more;');
+  await peer.ok('write', { file_path: 'a.txt', content: informed });
+  assert.equal(project.read('a.txt'), informed);
+});
+
 test('a peer does not take the home directory, or one above it, for a checkout', async (world) => {
   for (const cwd of [world.userHome, dirname(world.userHome)]) {
     const { code, stderr } = await world.shoal(['mcp', '--peer'], { cwd });

@@ -95,6 +95,11 @@ impl Views {
         }
     }
 
+    /// As [`Self::begin_request`], for one file.
+    pub fn take_in(&mut self, reader: &str, path: &str) {
+        self.update(reader, path, View::begin_request);
+    }
+
     /// Reads or changes were pruned from the model's context, all but those that are `visible`.
     pub fn retain_receipts(&mut self, reader: &str, visible: &dyn Fn(u64) -> bool) {
         let Some(own) = self.readers.get_mut(reader) else { return };

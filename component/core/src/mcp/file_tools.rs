@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use serde::Deserialize;
-use shoal_views::{Change, Text};
+use shoal_views::{Change, Context, Text, Views};
 use shoal_wire::limits::FILE_BYTES_MAX;
 use shoal_wire::{Code, Refusal};
 
@@ -132,11 +132,37 @@ impl FileTool {
                 Change::Edit { old: &edit.old_string, new: &edit.new_string, replace_all: edit.replace_all }
             }
         };
+        take_in_reads(client, call, target, &change)?;
         let published = client.file_turn(call, target, cancel).await?.apply(&change, Basis::View).await?;
         let done = if published.before.is_some() { "Updated" } else { "Created" };
         let note = published.decided.note.map(|note| format!("\n{note}")).unwrap_or_default();
         Ok(format!("{done} {}.{note}", quote::inline(&target.display_path)))
     }
+}
+
+/// MCP does not say which results an agent had when it made a call, so a `write` may be older than the read
+/// before it. One whose outcome depends on that is refused, once.
+fn take_in_reads(client: &Client, call: &Call, target: &Target, change: &Change) -> Result<()> {
+    let (mut views, session, path) = (client.files.views.borrow_mut(), &call.session, &target.path);
+    let seen = views.last_seen(session, path).filter(|_| matches!(change, Change::Write { .. }));
+    let context = Context { display_path: &target.display_path, others: "", secret: true };
+    let plan = |views: &Views| Some(views.plan(session, path, Some(seen.as_ref()?), change, &context));
+    let if_older = plan(&views);
+    views.take_in(session, path);
+    let result_if_older = match if_older {
+        Some(Ok(older)) if older.merged() => older.result,
+        Some(Err(rejection)) if rejection.code == Code::VersionConflict => None,
+        _ => return Ok(()),
+    };
+    if !matches!(plan(&views), Some(Ok(newer)) if newer.result != result_if_older) {
+        return Ok(());
+    }
+    let cause = format!(
+        "\"{}\" was changed by another before your last read, and this content would alter that change. Nothing \
+         was written. If you wrote it knowing what that read showed, repeat the call; otherwise use edit.",
+        quote::inline(&target.display_path)
+    );
+    Err(Refusal::new(Code::VersionConflict, cause))
 }
 
 fn too_large(what: &str) -> Refusal {
@@ -165,6 +191,13 @@ impl Read {
             return Err(refusal(Code::InvalidArgument, &format!("it has only {total} lines")));
         }
         let lines = window(&content, first, self.limit.unwrap_or(WINDOW_LINES_MAX));
+        {
+            // What it read of an earlier version is what a write may have been made from.
+            let mut views = client.files.views.borrow_mut();
+            if views.last_seen(&call.session, &target.path).is_some_and(|seen| seen != text) {
+                views.take_in(&call.session, &target.path);
+            }
+        }
         client.loaded_text(call, target.path.clone(), text);
         client.shown(call, &target.path, first, &lines);
 

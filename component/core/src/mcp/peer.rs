@@ -107,8 +107,6 @@ impl Client {
         places: Vec<Place>,
         file: Option<Loaded>,
     ) -> Ticket {
-        // A client that calls again has seen every result so far, and its views last for its connection.
-        self.model_answered(&session, None);
         let position = self.peer.calls.replace(self.peer.calls.get() + 1);
         let call = Call { session, position, id: String::new(), by_program: false };
         self.start(async move |client, cancel| {
@@ -135,7 +133,12 @@ impl Client {
         places.iter().try_for_each(|place| self.check_confined(place))?;
         match FileTool::parse(tool, arguments) {
             Some(parsed) => parsed?.run(self, call, &places[0].target, file, &cancel).await,
-            None => tools::run_checked(self.clone(), call.clone(), tool, arguments, places, cancel).await,
+            None => {
+                for place in &places {
+                    self.files.views.borrow_mut().take_in(&call.session, &place.target.path);
+                }
+                tools::run_checked(self.clone(), call.clone(), tool, arguments, places, cancel).await
+            }
         }
     }
 }
