@@ -40,6 +40,10 @@ impl Incumbent {
         Ok(Self { welcome: call(&mut stream, Prove {})?, stream })
     }
 
+    pub fn call<C: Call>(&mut self, body: C) -> Result<C::Reply, Unmet> {
+        call(&mut self.stream, body)
+    }
+
     /// Returns once it has finished its work and let go of the lock, or died.
     pub fn dismiss(mut self) {
         let _ = send(&mut self.stream, Stop {}).and_then(|()| io::copy(&mut self.stream, &mut io::sink()));

@@ -8,6 +8,7 @@ mod clock;
 mod config;
 mod connection;
 mod delegation;
+mod doctor;
 mod failpoints;
 mod feed;
 mod files;
@@ -38,6 +39,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const USAGE: &str = "\
 usage: shoal-writer start    make sure that a writer listens, and print where as JSON
        shoal-writer serve    be the writer until stopped, as a service does
+       shoal-writer check    print as JSON what `shoal doctor` says of the state and the current directory
 
 SHOAL_HOME names the state directory.";
 
@@ -49,6 +51,7 @@ pub fn main() -> ExitCode {
         ["start"] => start::run(),
         ["serve"] => serve::run(shoal_local::state_dir(), Lifetime::UntilStopped),
         ["serve", serve::ON_DEMAND, state_dir] => serve::run(Ok(state_dir.into()), Lifetime::UntilIdle),
+        ["check"] => doctor::run(),
         ["--version"] => {
             println!("shoal-writer {VERSION}");
             ExitCode::SUCCESS

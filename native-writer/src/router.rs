@@ -37,6 +37,7 @@ impl Router {
         router.on(stop);
         claims::register(&mut router);
         crate::delegation::register(&mut router);
+        crate::doctor::register(&mut router);
         failpoints::register(&mut router);
         feed::register(&mut router);
         files::register(&mut router);

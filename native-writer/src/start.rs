@@ -19,10 +19,15 @@ const RETRY_MAX: Duration = Duration::from_millis(200);
 pub fn run() -> ExitCode {
     os::close_inherited_descriptors();
     os::clear_umask();
-    let mut started = Started { state_dir: String::new(), reserved: Vec::new(), failure: None };
-    started.failure = start(&mut started).err();
+    let started = outcome();
     println!("{}", serde_json::to_string(&started).expect("wire types serialize"));
     if started.failure.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+pub fn outcome() -> Started {
+    let mut started = Started { state_dir: String::new(), reserved: Vec::new(), failure: None };
+    started.failure = start(&mut started).err();
+    started
 }
 
 fn start(started: &mut Started) -> Result<(), String> {

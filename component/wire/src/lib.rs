@@ -5,6 +5,7 @@
 
 pub mod claims;
 pub mod delegation;
+pub mod doctor;
 pub mod failpoints;
 pub mod feed;
 pub mod files;

@@ -94,6 +94,8 @@ pub enum Command {
     Mcp(crate::mcp::Options),
     /// Have the writer finish its work and exit; the next change starts it again
     Stop,
+    #[command(flatten)]
+    Setup(crate::setup::SetupCommand),
 }
 
 #[derive(Args, Default)]

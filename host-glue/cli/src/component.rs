@@ -13,12 +13,22 @@ pub use exports::shoal::client as api;
 
 pub type Instance = Store<StoreLimits>;
 
+fn load(engine: &Engine, path: &Path) -> Result<Component> {
+    // SAFETY: the file is part of the installation, so it is trusted as this program is.
+    unsafe {
+        // There wasmtime maps a file in a way that would keep an upgrade from renaming it.
+        if cfg!(windows) {
+            return Component::deserialize(engine, std::fs::read(path)?);
+        }
+        Component::deserialize_file(engine, path)
+    }
+}
+
 /// `programs` is the directory that holds `shoal.cwasm`.
 pub fn instantiate(programs: &Path) -> Result<(Instance, Shoal)> {
     let engine = Engine::default();
     let path = programs.join("shoal.cwasm");
-    // SAFETY: the file is part of the installation, so it is trusted as this program is.
-    let component = unsafe { Component::deserialize_file(&engine, &path) }
+    let component = load(&engine, &path)
         .with_context(|| format!("cannot load {}; install Shoal again", path.display()))?;
 
     // Rust's standard library imports parts of WASI. All but the seed of its hash tables trap.

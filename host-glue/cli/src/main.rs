@@ -7,6 +7,7 @@ mod delegation;
 mod driver;
 mod mail;
 mod mcp;
+mod setup;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -45,8 +46,10 @@ fn print_repair(driver: &mut Driver, ticket: Ticket) -> Result<()> {
 }
 
 fn run(command: Command) -> Result<()> {
-    if let Command::Mcp(options) = command {
-        return mcp::serve(options);
+    match command {
+        Command::Mcp(options) => return mcp::serve(options),
+        Command::Setup(command) => return setup::run(command),
+        _ => {}
     }
     // The process is about to exit, which frees it all sooner.
     let driver = Box::leak(Box::new(Driver::new()?));
@@ -92,7 +95,7 @@ fn run(command: Command) -> Result<()> {
         Command::Forget { path } => commands.call_forget(store, &here()?, &path),
         Command::Client(group) => delegation::client(driver, group),
         Command::Task(group) => delegation::task(driver, group),
-        Command::Mcp(_) => unreachable!("it has a driver of its own"),
+        Command::Mcp(_) | Command::Setup(_) => unreachable!("they need no driver from here"),
         Command::Stop => commands.call_stop(store),
     }?;
     Ok(io::stdout().write_all(driver.text(ticket)?.as_bytes())?)

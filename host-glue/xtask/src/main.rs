@@ -10,7 +10,7 @@ mod stamp;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use xshell::Shell;
 
 const USAGE: &str = "\
@@ -25,6 +25,7 @@ usage: cargo xtask <task>
   build                 a development bundle in target/bundle
   package               the release bundle, dist/dsh-shoal-<version>.tgz
   store-fixture         archive a state directory of this version, which later ones must open
+  install [OPTION]...   package, then run `shoal install` with these options
   bench [SUBJECT]...    benchmarks, each beside its baseline";
 
 fn main() -> ExitCode {
@@ -48,6 +49,7 @@ fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["build"] => bundle::development(sh, bundle::Targets::Programs).map(drop),
         ["package"] => bundle::package(sh).map(drop),
+        ["install", options @ ..] => install(sh, options),
         ["fmt"] => checks::format(sh),
         ["lint"] => checks::lint(sh),
         ["test"] => checks::everything(sh),
@@ -73,6 +75,15 @@ fn run(arguments: &[&str]) -> Result<()> {
         }
         _ => bail!("no such task: {}\n\n{USAGE}", arguments.join(" ")),
     }
+}
+
+fn install(sh: &Shell, options: &[&str]) -> Result<()> {
+    let shoal = bundle::package(sh)?.join("bin").join(format!("shoal{}", std::env::consts::EXE_SUFFIX));
+    announce("Installing");
+    // Not through the shell, whose directory would give a relative DSH_HOME another meaning.
+    let status = std::process::Command::new(shoal).arg("install").args(options).status()?;
+    ensure!(status.success(), "`shoal install` failed");
+    Ok(())
 }
 
 /// Says what is about to take time.

@@ -1,6 +1,7 @@
 //! How a native client finds the writer, proves that it may use it, and names files to it.
 
 mod paths;
+mod process;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -10,6 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use paths::{real_path, spelled};
+pub use process::process_exists;
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]

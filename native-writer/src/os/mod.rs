@@ -7,7 +7,7 @@ mod windows;
 
 use serde::{Deserialize, Serialize};
 
-pub use shoal_local::real_path;
+pub use shoal_local::{process_exists, real_path};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]

@@ -18,7 +18,7 @@ use shoal_wire::{Code, Refusal};
 use tokio::sync::oneshot;
 
 use committer::{Job, Message, Mode};
-pub use schema::Run;
+pub use schema::{Run, open_untouched};
 pub use values::{Json, hash_at};
 
 /// Why a job failed. Either way its own changes are rolled back.

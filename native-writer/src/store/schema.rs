@@ -9,6 +9,7 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_QPSG, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
 use rusqlite::functions::FunctionFlags;
 
+use super::Db;
 use crate::os;
 
 /// Migration `n` takes the schema from version `n - 1` to `n`. A released one never changes.
@@ -41,20 +42,36 @@ pub struct Run {
 }
 
 pub fn open(state_dir: &Path) -> Result<(Connection, Run), String> {
-    try_open(state_dir).map_err(|cause| format!("cannot use {}: {cause}", state_dir.join(DATABASE).display()))
+    try_open(state_dir).map_err(|cause| cannot_use(state_dir, &*cause))
 }
 
-fn try_open(state_dir: &Path) -> Result<(Connection, Run), Box<dyn Error>> {
+/// Opens the database, if there is one, with the checks of a start and none of its changes.
+pub fn open_untouched(state_dir: &Path) -> Result<Option<Db>, String> {
+    let opened = state_dir.join(DATABASE).exists().then(|| open_checked(state_dir)).transpose();
+    Ok(opened.map_err(|cause| cannot_use(state_dir, &*cause))?.map(|(db, _)| Db(db)))
+}
+
+fn cannot_use(state_dir: &Path, cause: &dyn Error) -> String {
+    format!("cannot use {}: {cause}", state_dir.join(DATABASE).display())
+}
+
+/// Also returns the schema's version.
+fn open_checked(state_dir: &Path) -> Result<(Connection, usize), Box<dyn Error>> {
     let path = state_dir.join(DATABASE);
     // SQLite gives its log the database's mode.
     let bytes = os::private_file().write(true).open(&path)?.metadata()?.len();
-    let mut db = Connection::open(&path)?;
+    let db = Connection::open(&path)?;
     db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     db.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
     let version = check(&db, bytes).map_err(|cause| {
         format!("{cause}; nothing was changed. To start afresh, move {} aside", state_dir.display())
     })?;
     check_epoch(&db, version, &state_dir.join(EPOCH_WITNESS))?;
+    Ok((db, version))
+}
+
+fn try_open(state_dir: &Path) -> Result<(Connection, Run), Box<dyn Error>> {
+    let (mut db, version) = open_checked(state_dir)?;
     db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     if version == 0 {

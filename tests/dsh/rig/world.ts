@@ -97,16 +97,20 @@ export class World {
     await once(this.spawn(`${this.shoalCommand}-writer`, ['serve'], { env, stdio }).stdout, 'data');
   }
 
-  /** Runs the `shoal` command, and gives `{ code, stdout, stderr }`. */
-  async shoal(words, { cwd = this.userHome, env } = {}) {
+  shoal(words, options) {
+    return this.run(this.shoalCommand, words, options);
+  }
+
+  /** Runs a program to its end, and gives `{ code, stdout, stderr }`. */
+  async run(program, words, { cwd = this.userHome, env } = {}) {
     const options = { cwd, env, stdio: ['ignore', 'pipe', 'pipe'], timeout: PATIENCE_MS };
-    const child = this.spawn(this.shoalCommand, words, options);
+    const child = this.spawn(program, words, options);
     const [stdout, stderr, [code]] = await Promise.all([
       text(child.stdout),
       text(child.stderr),
       once(child, 'close'),
     ]);
-    this.note(`shoal ${words.join(' ')} -> ${code} ${stdout}${stderr}`);
+    this.note(`${basename(program)} ${words.join(' ')} -> ${code} ${stdout}${stderr}`);
     return { code, stdout, stderr };
   }
 

@@ -92,3 +92,11 @@ pub fn start_writeback(file: &File, bytes: Range<usize>) {
     // SAFETY: the descriptor is open, and no memory is passed.
     unsafe { sync_file_range(file.as_raw_fd(), bytes.start as _, bytes.len() as _, SYNC_FILE_RANGE_WRITE) };
 }
+
+/// Whether a path lies on another machine's disk.
+pub fn is_remote(path: &Path) -> io::Result<bool> {
+    /// The magic numbers of NFS, SMB, CIFS, SMB 2, 9P, Ceph, both AFS clients and Lustre.
+    const REMOTE: [u32; 9] =
+        [0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x1021997, 0xc36400, 0x5346414f, 0x6b414653, 0xbd00bd0];
+    Ok(REMOTE.contains(&(fs::statfs(path)?.f_type as u32)))
+}

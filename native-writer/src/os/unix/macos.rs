@@ -134,3 +134,8 @@ pub fn flush(descriptor: impl AsFd) -> io::Result<()> {
 
 /// macOS takes no such hint.
 pub fn start_writeback(_file: &File, _bytes: Range<usize>) {}
+
+/// Whether a path lies on another machine's disk.
+pub fn is_remote(path: &Path) -> io::Result<bool> {
+    Ok(fs::statfs(path)?.f_flags & libc::MNT_LOCAL as u32 == 0)
+}

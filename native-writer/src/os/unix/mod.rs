@@ -20,7 +20,7 @@ pub use private::{
     Listener, Stream, ensure_private_directory, listen, open_lock_file, per_user_place, private_file,
 };
 pub use process::*;
-pub use system::{Pinned, start_writeback};
+pub use system::{Pinned, is_remote, start_writeback};
 
 /// Reads at an offset, whatever the file's position.
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {

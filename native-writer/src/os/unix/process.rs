@@ -6,8 +6,7 @@ use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use rustix::io::Errno;
-use rustix::process::{self, Pid, Resource, Rlimit};
+use rustix::process::{self, Resource, Rlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Closes all but the standard streams. Call it before anything else is opened.
@@ -41,11 +40,6 @@ pub fn spawn_detached(arguments: &[&OsStr]) -> io::Result<PipeReader> {
     // SAFETY: setsid is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
     command.spawn().map(|_| output)
-}
-
-pub fn process_exists(id: u32) -> bool {
-    let id = i32::try_from(id).ok().and_then(Pid::from_raw);
-    id.is_some_and(|id| process::test_kill_process(id) != Err(Errno::SRCH))
 }
 
 /// Resolves when the system or a person asks the process to end.

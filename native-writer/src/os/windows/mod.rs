@@ -11,6 +11,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::windows::fs::FileExt;
+use std::path::Path;
 
 pub use directory::{Directory, Pinned};
 pub use locks::RangeLocks;
@@ -29,3 +30,8 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
 
 /// Windows takes no such hint.
 pub fn start_writeback(_file: &File, _bytes: Range<usize>) {}
+
+/// Whether a path lies on another machine's disk. The real path of a mapped drive names its server.
+pub fn is_remote(path: &Path) -> io::Result<bool> {
+    Ok(path.canonicalize()?.to_string_lossy().starts_with(r"\\?\UNC\"))
+}

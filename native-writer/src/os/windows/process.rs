@@ -7,15 +7,12 @@ use std::ptr::{null, null_mut};
 
 use shoal_local::{succeeded, wide};
 use tokio::signal::windows;
-use windows_sys::Win32::Foundation::{
-    ERROR_INVALID_PARAMETER, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation, WAIT_OBJECT_0,
-};
+use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_UNICODE_ENVIRONMENT, CreateProcessW,
     DETACHED_PROCESS, DeleteProcThreadAttributeList, EXTENDED_STARTUPINFO_PRESENT,
-    InitializeProcThreadAttributeList, LPPROC_THREAD_ATTRIBUTE_LIST, OpenProcess,
-    PROC_THREAD_ATTRIBUTE_HANDLE_LIST, PROCESS_INFORMATION, PROCESS_SYNCHRONIZE, STARTF_USESTDHANDLES,
-    STARTUPINFOEXW, UpdateProcThreadAttribute, WaitForSingleObject,
+    InitializeProcThreadAttributeList, LPPROC_THREAD_ATTRIBUTE_LIST, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+    PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOEXW, UpdateProcThreadAttribute,
 };
 
 /// [`spawn_detached`] passes none on.
@@ -111,17 +108,6 @@ impl Drop for HandleList<'_> {
     fn drop(&mut self) {
         // SAFETY: the list was initialized.
         unsafe { DeleteProcThreadAttributeList(self.as_ptr()) };
-    }
-}
-
-pub fn process_exists(id: u32) -> bool {
-    // SAFETY: a handle that is not null is new, and ours.
-    unsafe {
-        let process = OpenProcess(PROCESS_SYNCHRONIZE, false.into(), id);
-        if process.is_null() {
-            return io::Error::last_os_error().raw_os_error() != Some(ERROR_INVALID_PARAMETER as i32);
-        }
-        WaitForSingleObject(OwnedHandle::from_raw_handle(process).as_raw_handle(), 0) != WAIT_OBJECT_0
     }
 }
 

@@ -1,0 +1,81 @@
+//! A whole copy of the `dsh-shoal` package, held in memory.
+
+use std::collections::BTreeMap;
+use std::env::consts::EXE_SUFFIX;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use wasmtime::error::Context;
+use wasmtime::{Result, ensure};
+
+use super::disk;
+
+pub const PACKAGE: &str = "dsh-shoal";
+pub const MANIFEST: &str = "package.json";
+pub const PROGRAMS: [&str; 2] = ["shoal", "shoal-writer"];
+
+const PLUGIN: &str = "lib/index.js";
+const OTHER_PARTS: [&str; 3] = ["bin/shoal.cwasm", "cordis.patch.yml", "lib/client.js"];
+
+pub struct Bundle {
+    pub version: String,
+    /// Each file's content, by its path within the package.
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+/// A program's path within the package.
+pub fn program(name: &str) -> PathBuf {
+    Path::new("bin").join(format!("{name}{EXE_SUFFIX}"))
+}
+
+pub fn is_program(file: &Path) -> bool {
+    PROGRAMS.iter().any(|name| program(name) == file)
+}
+
+/// The version of the package in `root`, if that is Shoal's.
+pub fn version_in(root: &Path) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Identity {
+        name: String,
+        version: String,
+    }
+    let Identity { name, version } =
+        serde_json::from_slice(&std::fs::read(root.join(MANIFEST)).ok()?).ok()?;
+    (name == PACKAGE).then_some(version)
+}
+
+impl Bundle {
+    /// The one that this program is part of.
+    pub fn own() -> Result<Self> {
+        let program = crate::driver::program()?;
+        Self::read(program.ancestors().nth(2).context("this program is in no package")?)
+    }
+
+    /// Fails unless every part is there.
+    pub fn read(root: &Path) -> Result<Self> {
+        let lacks = |part: &Path| format!("{} is missing, empty or not Shoal's", root.join(part).display());
+        let version = version_in(root).with_context(|| lacks(MANIFEST.as_ref()))?;
+        let mut files = BTreeMap::new();
+        for file in disk::files_below(root)? {
+            files.insert(file.clone(), disk::read(&root.join(file))?);
+        }
+        let plugin = String::from_utf8_lossy(files.get(Path::new(PLUGIN)).map_or(&[], Vec::as_slice));
+        let named = OTHER_PARTS.into_iter().chain([PLUGIN]).map(PathBuf::from);
+        for part in named.chain(PROGRAMS.map(program)).chain(core_modules(&plugin)) {
+            ensure!(files.get(&part).is_some_and(|content| !content.is_empty()), "{}", lacks(&part));
+        }
+        Ok(Self { version, files })
+    }
+
+    /// The first of this bundle's files that `other` does not have as it is.
+    pub fn first_difference(&self, other: &Self) -> Option<&Path> {
+        let differs = |(file, content): &(&PathBuf, &Vec<u8>)| other.files.get(*file) != Some(content);
+        self.files.iter().find(differs).map(|(file, _)| file.as_path())
+    }
+}
+
+/// The modules that the plugin loads. How many there are depends on the build.
+fn core_modules(plugin: &str) -> impl Iterator<Item = PathBuf> {
+    let numbers = plugin.split("\"shoal.core").skip(1).filter_map(|rest| rest.split_once(".wasm\""));
+    numbers.map(|(number, _)| Path::new("lib").join(format!("shoal.core{number}.wasm")))
+}
