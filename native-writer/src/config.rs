@@ -46,6 +46,9 @@ impl Config {
         let parsed = match std::fs::read_to_string(&path) {
             Ok(text) => Self::parse(&text),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                return Err(format!("{} is not UTF-8 text; save it as UTF-8", path.display()));
+            }
             Err(error) => Err(error.to_string()),
         };
         parsed.map_err(|cause| format!("{}: {cause}; correct or remove that setting", path.display()))
@@ -54,8 +57,12 @@ impl Config {
     fn parse(text: &str) -> Result<Self, String> {
         let config: Self = toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = text.lines().nth(before.matches('\n').count()).unwrap_or_default();
-            format!("`{}`: {}", line.trim(), error.message())
+            let index = before.matches('\n').count();
+            // What is wrong may be a character that cannot be seen, such as a space that does not break.
+            let visible =
+                |c: char| if c.is_ascii_graphic() { c.into() } else { c.escape_debug().to_string() };
+            let line = String::from_iter(text.lines().nth(index).unwrap_or_default().chars().map(visible));
+            format!("line {}, `{:.200}`: {}", index + 1, line.trim(), error.message())
         })?;
         within("wake_budget", config.wake_budget, 0..=1_000_000)?;
         within("lease_ttl_ms", config.lease_ttl_ms, 100..=86_400_000)?;

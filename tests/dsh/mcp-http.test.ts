@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
+import { connect } from 'node:net';
 import { dirname } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { eventually, succeeded, test } from './rig/index.ts';
@@ -89,6 +90,7 @@ test('the listener refuses a request that is not quite right, and repeats none o
     [415, { headers: { 'content-type': 'text/plain' } }],
     [400, { body: '{"marker' }],
     [400, { body: '"marker"' }],
+    [200, { body: HEALTH.padEnd(512 << 10) }],
     [413, { body: HEALTH.padEnd((512 << 10) + 1) }],
   ];
   for (const [expected, changes] of cases) {
@@ -110,6 +112,22 @@ test('the listener refuses a request that is not quite right, and repeats none o
   unfinished[0].destroy();
   await eventually('the slot is free', async () => (await post(remote)).status === 200);
   for (const outgoing of unfinished) outgoing.destroy();
+
+  // A connection is answered once and kept, so each of these is known to have been accepted.
+  await remote.mcp.close();
+  const open = [];
+  const isServed = () =>
+    new Promise((resolve) => {
+      const socket = connect(remote.url.port, remote.url.hostname).on('error', () => {});
+      socket.on('close', () => resolve(false)).once('data', () => resolve(open.push(socket)));
+      socket.write('GET / HTTP/1.1\r\nHost: other\r\n\r\n');
+    });
+  await eventually('64 connections are open', async () => {
+    while (open.length < 64 && (await isServed()));
+    return open.length === 64;
+  });
+  assert.equal(await isServed(), false);
+  for (const socket of open) socket.destroy();
 });
 
 test('remote access takes an explicit step, and ends when the connection file changes', async (world) => {

@@ -1,8 +1,10 @@
 // Outside agents that join a checkout through `shoal mcp --peer`.
 import assert from 'node:assert/strict';
-import { existsSync, symlinkSync } from 'node:fs';
+import { existsSync, renameSync, symlinkSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { eventually, numberedLines, refused, shared, succeeded, test } from './rig/index.ts';
+import { send } from './rig/mail.ts';
 import { Delegator, Peer, taker } from './rig/mcp.ts';
 
 const edit = (path, oldText, newText) => ({ file_path: path, old_string: oldText, new_string: newText });
@@ -74,6 +76,41 @@ test('a peer and a dsh session mail each other once', async () => {
   assert.equal(JSON.stringify(dsh.request.messages).match(/Pong\./g).length, 1);
 });
 
+test('mail gives a peer no sight of a conversation, and no way to start a task or interrupt', async () => {
+  const { dsh, peer, host } = await besideDsh();
+  await dsh.endTurn('A private answer.');
+  await dsh.prompt('A private question.');
+  const { id: privateId } = await send(dsh, 'cli', 'A private letter.');
+  await dsh.call('session_send', { to: 'Codex', text: 'Hello.' });
+  const seen = [
+    await peer.ok('session_send', { to: dsh.id, text: 'Stop at once.' }),
+    await peer.ok('session_list'),
+    await peer.ok('session_messages'),
+    await peer.refused('SESSION_NOT_FOUND', 'session_messages', { message_id: privateId }),
+  ].join();
+  assert.ok(seen.includes('Hello.') && !seen.includes('private'), seen);
+  for (const tool of ['dsh_start_task', 'dsh_get_task', 'dsh_cancel_task', 'dsh_send_message']) {
+    assert.match(await peer.refused('INVALID_ARGUMENT', tool, { sessionId: dsh.id }), /no tool/);
+  }
+  // The request that was open when the mail came is still the one that is answered.
+  succeeded(await dsh.call('session_list'));
+  assert.equal(host.endedTurns.filter(({ id }) => id === dsh.id).length, 1);
+});
+
+test('a peer that cancels its wait keeps its claims, and gets its next mail', async () => {
+  const { world, project, dsh, peer } = await besideDsh();
+  await peer.ok('claim_files', { paths: ['a.txt'] });
+  const caller = new AbortController();
+  const wait = peer.mcp.callTool({ name: 'session_wait', arguments: {} }, { signal: caller.signal });
+  await peer.ok('session_list');
+  caller.abort();
+  await assert.rejects(wait);
+  assert.equal((await world.status(project)).claims.length, 1);
+  await dsh.call('session_send', { to: 'Codex', text: 'Later.' });
+  assert.match(await peer.ok('session_wait'), /Later\./);
+  refused(await dsh.write('a.txt', 'one\n'), 'FILE_BUSY');
+});
+
 test("a model's mail does not wake a delegated session between its tasks", async () => {
   const { host, world, project, peer } = await besideDsh();
   const client = await Delegator.add(world, project);
@@ -143,6 +180,24 @@ test("a peer's write that may be older than its reread does not replace another'
   assert.equal(project.read('a.txt'), informed);
 });
 
+test('a peer changes one word in a file, however the file was saved', async (world) => {
+  const files = {
+    windows: '\ufeffcafé\r\nword\r\n',
+    mixed: 'one\r\nword\nthree\r\nfour',
+    'only CR': 'one\rword\rthree\r',
+    'Notes (2) 笔记': 'cafe\u0301\u00a0 \n \nword\n\n\n',
+  };
+  const project = world.project(files);
+  const peer = await Peer.join(world, project, 'Codex');
+  for (const [name, saved] of Object.entries(files)) {
+    const [numbered] = (await peer.read(name)).split('\n\n');
+    const shown = numbered.replace(/(?<=^|\n)\d+: /g, '') + (saved.endsWith('\n') ? '\n' : '');
+    await peer.ok('write', { file_path: name, content: shown.replace('word', 'written') });
+    await peer.ok('edit', edit(name, 'written', 'edited'));
+    assert.equal(project.read(name), saved.replace('word', 'edited'));
+  }
+});
+
 test('a peer does not take the home directory, or one above it, for a checkout', async (world) => {
   for (const cwd of [world.userHome, dirname(world.userHome)]) {
     const { code, stderr } = await world.shoal(['mcp', '--peer'], { cwd });
@@ -174,4 +229,27 @@ test('peers work together with no dsh, and one that returns under its name gets 
     'the twin finds the new writer',
     async () => (await sessionNamed(world, project, 'Codex (2)')).state === 'running',
   );
+});
+
+test('a peer joins although its connection breaks at any one step of joining', async (world) => {
+  const project = world.project({ 'a.txt': 'one\n' });
+  await world.status(project);
+  const [socket, moved] = ['writer.sock', 'moved.sock'].map((name) => join(world.stateDir, name));
+  renameSync(socket, moved);
+  let requestsLeft;
+  const relay = createServer((client) => {
+    const writer = connect(moved);
+    for (const end of [client, writer]) {
+      end.on('error', () => {}).on('close', () => [client, writer].forEach((each) => each.destroy()));
+    }
+    writer.pipe(client);
+    client.on('data', (bytes) => (--requestsLeft === 0 ? client.destroy() : writer.write(bytes)));
+  }).listen(socket);
+  world.closers.push(() => relay.unref());
+
+  for (let step = 1; !(requestsLeft > 0); step++) {
+    requestsLeft = step;
+    const peer = await Peer.join(world, project, `Peer ${step}`);
+    await peer.mcp.close();
+  }
 });

@@ -156,4 +156,12 @@ impl Client {
         self.link.ready(IfAbsent::Start).await?;
         self.link.exchange(call, &[]).await
     }
+
+    /// Like [`Self::call`], for a call that is harmless to repeat: it survives one lost connection.
+    pub(crate) async fn ask<C: Call>(&self, call: &C) -> Result<Answer<C::Reply>, CallError> {
+        match self.call(call).await {
+            Err(CallError::Lost(_)) => self.call(call).await,
+            answer => answer,
+        }
+    }
 }

@@ -68,7 +68,7 @@ impl Client {
     async fn call_for<C: Call>(&self, viewer: &Viewer, call: &C) -> Result<C::Reply> {
         let answer = match viewer {
             Viewer::Session(id) => self.ask_as(&*self.sessions.get(id)?, call).await,
-            Viewer::Person(_) => self.call(call).await,
+            Viewer::Person(_) => self.ask(call).await,
         };
         Ok(answer?.reply)
     }

@@ -37,7 +37,7 @@ impl Window {
             let line = &bytes[span.clone()];
             let line = line.strip_suffix(b"\n").unwrap_or(line);
             end = span.end;
-            if line.strip_suffix(b"\r").unwrap_or(line) != shown.as_bytes() {
+            if line != shown.as_bytes() && line.strip_suffix(b"\r").unwrap_or(line) != shown.as_bytes() {
                 cut.push(span);
             }
         }

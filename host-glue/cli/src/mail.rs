@@ -1,10 +1,11 @@
 //! The commands of mail: their arguments, and the calls that they make.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use wasmtime::{Result, format_err};
+use shoal_wire::mail::TEXT_BYTES_MAX;
+use wasmtime::{Result, bail, format_err};
 
 use crate::arguments::Listing;
 use crate::component::api::commands::{Invocation, LogQuery};
@@ -80,7 +81,7 @@ pub fn run(driver: &mut Driver, command: MailCommand) -> Result<()> {
     let (mail, store) = (driver.api.shoal_client_mail_commands(), &mut driver.store);
     let ticket = match command {
         MailCommand::Send { to, text, no_wake, key, listing } => {
-            let text = if text == "-" { io::read_to_string(io::stdin())? } else { text };
+            let text = if text == "-" { piped_text()? } else { text };
             mail.call_send(store, &invocation(listing)?, &Outgoing { to, text, wake: !no_wake, key })
         }
         MailCommand::Inbox { wait, all, listing } => {
@@ -114,4 +115,14 @@ pub fn follow_log(driver: &mut Driver, invocation: &Invocation, query: &LogQuery
         print(&stretch.text)?;
         cursor = Some(stretch.cursor);
     }
+}
+
+/// Stops reading where no setting would allow the message, since a pipe may never end.
+fn piped_text() -> Result<String> {
+    let mut bytes = Vec::new();
+    io::stdin().take(TEXT_BYTES_MAX as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > TEXT_BYTES_MAX {
+        bail!("PAYLOAD_TOO_LARGE: standard input has over {TEXT_BYTES_MAX} bytes; nothing was sent");
+    }
+    String::from_utf8(bytes).map_err(|_| format_err!("INVALID_ARGUMENT: standard input is not UTF-8 text"))
 }

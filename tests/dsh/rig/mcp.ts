@@ -36,8 +36,7 @@ export class Agent {
     world.closers.push(() => this.mcp.close());
   }
 
-  async overStdio(args, { cwd = this.world.userHome, env } = {}) {
-    const command = this.world.shoalCommand;
+  async overStdio(args, { command = this.world.shoalCommand, cwd = this.world.userHome, env } = {}) {
     this.transport = new StdioClientTransport({
       command,
       args,

@@ -173,8 +173,12 @@ fn a_bad_setting_is_refused_by_name() {
         world.configure(&format!("# Settings\n{setting}\n"));
         assert_start_fails(&world.state, &["config.toml", setting]);
     }
+    world.configure("# Pasted\r\nwake_budget =\u{a0}3\r\n");
+    assert_start_fails(&world.state, &["line 2", r"wake_budget =\u{a0}3"]);
+    fs::write(world.state.join("config.toml"), b"\xff\xfe#\0").unwrap();
+    assert_start_fails(&world.state, &["config.toml", "save it as UTF-8"]);
     world.configure(
-        "communication_policy = 'explicit_only'\nwake_budget = 0\nlease_ttl_ms = 500\nmessage_limit_bytes = 10\n\
+        "\u{feff}communication_policy = 'explicit_only'\r\nwake_budget = 0\nlease_ttl_ms = 500\nmessage_limit_bytes = 10\n\
          mailbox_limit_bytes = 100\nhistory_days = 1\nhistory_limit_bytes = 1_000_000",
     );
     world.start();

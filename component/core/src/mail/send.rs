@@ -157,6 +157,9 @@ impl Client {
             Err(CallError::Refused(refusal)) if refusal.code == Code::IdempotencyConflict => Ok(format!(
                 "Your message to {to} was not sent: its idempotency_key belongs to another message."
             )),
+            Err(CallError::Refused(refusal)) if refusal.code == Code::PayloadTooLarge => {
+                Ok(format!("Your message to {to} was not sent: it is too large."))
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -44,7 +44,7 @@ impl Client {
 
     pub fn confine(&self, directory: String, home: Option<String>) -> Ticket {
         self.start(async |client, _| {
-            let root = client.call(&DescribeProject { directory }).await?.reply.workspace.root;
+            let root = client.ask(&DescribeProject { directory }).await?.reply.workspace.root;
             // An MCP client with no project open may start its servers in the home directory, or in `/`.
             if home.is_some_and(|home| Path::new(&home).starts_with(&root)) {
                 let cause = format!(

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use futures::channel::oneshot;
 use futures::lock::Mutex;
 use serde_json::value::RawValue;
-use shoal_wire::frame::{self, Decoder};
+use shoal_wire::frame::{self, Decoder, PREFIX_BYTES};
 use shoal_wire::handshake::{Hello, PROTOCOL, Prove, Welcome, is_newer};
-use shoal_wire::limits::FRAME_BYTES_MAX;
+use shoal_wire::limits::{FRAME_BYTES_MAX, HEADER_BYTES_MAX};
 use shoal_wire::{Call, ClientHeader, Code, Push, Refusal, WriterHeader};
 
 use super::{Clock, Effects};
@@ -127,7 +127,11 @@ impl Link {
 
     /// Whoever may start a writer replaces an older one. It tries once: the programs on disk may be older too.
     async fn meet_current_writer(&self, if_absent: IfAbsent) -> Result<Welcome, CallError> {
-        let welcome = self.shake_hands(if_absent).await?;
+        let welcome = match self.shake_hands(if_absent).await {
+            // It died in the middle, and the next one may do.
+            Err(CallError::Lost(_)) if self.is_idle() => self.shake_hands(if_absent).await,
+            shaken => shaken,
+        }?;
         if if_absent != IfAbsent::Start || !is_newer(VERSION, &welcome.version) {
             return Ok(welcome);
         }
@@ -161,6 +165,11 @@ impl Link {
     pub async fn exchange<C: Call>(&self, call: &C, tail: &[u8]) -> Result<Answer<C::Reply>, CallError> {
         let id = self.next_id();
         let bytes = frame::encode(&ClientHeader { id, method: C::METHOD.into(), body: call }, tail);
+        if bytes.len() - tail.len() > PREFIX_BYTES + HEADER_BYTES_MAX {
+            // The writer would end the connection, and with it the claims of every session here.
+            let cause = format!("the request is over {} MiB, and was not sent", HEADER_BYTES_MAX >> 20);
+            return Err(CallError::Refused(Refusal::new(Code::PayloadTooLarge, cause)));
+        }
         let Answer { reply, tail } = self.send(id, bytes).await?;
         let reply = serde_json::from_str(reply.get())
             .map_err(|error| CallError::Lost(format!("its reply to {} is malformed: {error}", C::METHOD)))?;

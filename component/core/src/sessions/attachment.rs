@@ -37,6 +37,13 @@ impl Client {
     }
 
     pub(crate) async fn attach(&self, session: &Session) -> Result<(), CallError> {
+        match self.try_attach(session).await {
+            Err(CallError::Lost(_)) => self.try_attach(session).await.map_err(unsent),
+            attached => attached,
+        }
+    }
+
+    async fn try_attach(&self, session: &Session) -> Result<(), CallError> {
         if self.is_attached(session) {
             return Ok(());
         }
@@ -59,7 +66,7 @@ impl Client {
             title: report.title,
             incarnation: session.attachment.bound.borrow().as_ref().map(|(_, bound)| bound.incarnation),
         };
-        let attached = self.link.exchange(&attach, &[]).await.map_err(unsent)?.reply;
+        let attached = self.link.exchange(&attach, &[]).await?.reply;
         session.attachment.bound.replace(Some((connection, attached)));
         self.catch_up(session);
         // The writer takes a new run to be idle.
