@@ -2,6 +2,7 @@
 
 mod bundle;
 mod checks;
+mod fuzz;
 mod node;
 mod scenarios;
 mod setup;
@@ -26,6 +27,9 @@ usage: cargo xtask <task>
   package               the release bundle, dist/dsh-shoal-<version>.tgz
   store-fixture         archive a state directory of this version, which later ones must open
   install [OPTION]...   package, then run `shoal install` with these options
+  soak [MINUTES]        real hosts and peers at work while they and the writer are killed (10 minutes)
+  fuzz [SECONDS [TARGET]...]
+                        each fuzz target, or those named, for that long (120 seconds)
   bench [SUBJECT]...    benchmarks, each beside its baseline";
 
 fn main() -> ExitCode {
@@ -62,6 +66,10 @@ fn run(arguments: &[&str]) -> Result<()> {
             let bundle = bundle::development(sh, bundle::Targets::Programs)?;
             node::script(sh, &setup::dsh(sh)?, &bundle, "tests/fixtures/make-stored-state.ts")
         }
+        ["soak"] => run(&["soak", "10"]),
+        ["soak", minutes] => node::soak(sh, minutes),
+        ["fuzz"] => run(&["fuzz", "120"]),
+        ["fuzz", seconds, targets @ ..] => fuzz::run(sh, seconds, targets),
         ["bench", subjects @ ..] => {
             let benchmarks = node::Benchmarks::choose(sh, subjects)?;
             let bundle = bundle::package(sh)?;

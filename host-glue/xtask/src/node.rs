@@ -66,6 +66,14 @@ pub fn script(sh: &Shell, dsh: &Path, bundle: &Path, file: &str) -> Result<()> {
     Ok(node(sh, dsh, bundle).arg(file).run()?)
 }
 
+pub fn soak(sh: &Shell, minutes: &str) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "the soak measures processes through Linux's /proc");
+    ensure!(matches!(minutes.parse(), Ok(1..=600)), "MINUTES must be a whole number from 1 to 600");
+    let (dsh, bundle) = (setup::dsh(sh)?, crate::bundle::package(sh)?);
+    ensure!(node(sh, &dsh, &bundle).args(["tests/soak/soak.ts", minutes]).run().is_ok(), "the soak failed");
+    Tests { options: Vec::new(), files: vec!["tests/soak/limits.test.ts".into()] }.run(sh, &dsh, &bundle)
+}
+
 fn node<'a>(sh: &'a Shell, dsh: &Path, bundle: &Path) -> Cmd<'a> {
     cmd!(sh, "node --import ./{NPM_PROJECT}/node_modules/tsx/dist/loader.mjs")
         .env("SHOAL_TEST_DSH", dsh)
