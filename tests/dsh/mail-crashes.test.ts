@@ -190,12 +190,14 @@ test('a stored session is resumed once for its mail, with its model, and let go 
     ctx.get('dshBridge').subscribe(({ text }) => globalThis.heard.push(text));
     ctx.on('agent/created', ({ agent }) => void globalThis.resumed.push(agent.options.model));
   });
+  assert.match(await shoal('send', id, 'quiet', '--no-wake'), /queued.*no waking was asked for/);
+  assert.deepEqual([await host.run(() => globalThis.resumed), host.model.waiting.has(id)], [[], false]);
   const b = host.adopt(id);
   const [sent] = await Promise.all([send(a, b, 'one'), shoal('send', id, 'two'), shoal('send', id, 'three')]);
   assert.match(sent.text, /It was woken|It is running/);
   await b.nextRequest();
   await nextText(b);
-  for (const text of ['zero', 'one', 'two', 'three']) await assertOnce(b, `> ${text}`);
+  for (const text of ['zero', 'quiet', 'one', 'two', 'three']) await assertOnce(b, `> ${text}`);
   assert.deepEqual(await host.run(() => globalThis.resumed), ['deepseek-flash']);
   await b.endTurn();
   await inState(world, project, b, 'offline');

@@ -1,7 +1,17 @@
 // Live sessions in two hosts find and mail each other.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { edit, eventually, numberedLines, read, refused, sharedPeers, succeeded, test } from './rig/index.ts';
+import {
+  edit,
+  eventually,
+  numberedLines,
+  onNextCall,
+  read,
+  refused,
+  sharedPeers,
+  succeeded,
+  test,
+} from './rig/index.ts';
 import {
   answerAndGoOn,
   assertOnce,
@@ -66,8 +76,11 @@ test('a newcomer is told who is there, and listings show true states', async () 
   await a.call('session_announce', { summary: 'parser\nidle' });
   await a.call('claim_files', { paths: [FILE] });
   await a.write('new.txt', 'new\n');
+  await b.call('session_announce', { summary: 'running' });
   await b.endTurn();
-  await inState(world, project, b, 'idle');
+  assert.equal((await inState(world, project, b, 'idle')).summary, 'running');
+  const { stdout } = await world.shoal(['status'], { cwd: project.root });
+  assert.match(stdout, new RegExp(`${a.id}.* running .*parser`));
   const c = await b.host.session({ cwd: project.root });
   assert.match(
     c.request.newText,
@@ -108,6 +121,11 @@ test('a newcomer is told who is there, and listings show true states', async () 
   await a.host.run((ctx, id) => ctx.get('agents').get(id).cancel({ kind: 'user' }), a.id);
   assert.equal((await inState(world, project, a, 'idle')).last_turn, 'interrupted');
   assert.match((await send(c, a, 'wake up')).text, /stays asleep: its person stopped it/);
+
+  (await b.prompt()).fail();
+  await eventually('peers see that its turn failed', async () =>
+    new RegExp(`${b.id} .*idle \\(last turn failed\\)`).test((await c.call('session_list')).text),
+  );
 });
 
 test('an idle peer is woken, unless the send says not to, goes to all, or has fewer permissions', async () => {
@@ -253,6 +271,23 @@ test('mail that session_messages returned is not met again, and what is acknowle
     assert.equal(occurrences(context, fact), 1, fact);
   assert.equal(await nextText(b), '');
   assert.match((await world.shoal(['log'], { cwd: project.root })).stdout, /sent m\S+ to .*"Please check/);
+});
+
+test('a read of mail that is cancelled after the writer has answered harms no mail', async () => {
+  const { a, b } = await peers();
+  await send(a, b, 'Still here', { wake: false });
+  await b.host.run((ctx, id) => {
+    globalThis.cancelRead = () => ctx.get('agents').get(id).cancel({ kind: 'user' });
+  }, b.id);
+  await onNextCall(b.host, 'mail.list', (socket, go) => {
+    socket.prependOnceListener('data', globalThis.cancelRead);
+    go();
+  });
+  await assert.rejects(b.call('session_messages'), /aborted/);
+  await b.prompt();
+  await nextText(b);
+  assert.equal(occurrences(b.request.messages, '> Still here'), 1);
+  assert.deepEqual(bodies((await b.call('session_messages')).text), ['Still here']);
 });
 
 test("a peer's changes to a file that was read come as one notice, and merges and conflicts are on record", async () => {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { refused, shared, test } from './rig/index.ts';
+import { onNextCall, refused, shared, test } from './rig/index.ts';
 import { bodies, inState, nextText, occurrences, rename, send } from './rig/mail.ts';
 
 const web = shared((world) => world.host({ profile: 'web' }));
@@ -75,6 +75,29 @@ test('a transport delivers once for each id, to listeners and to the model', asy
   await assert.rejects(host.run(cancelled, b.id), /OPERATION_ABORTED/);
   await bridge(host, 'deliver', { id: 'c', from: 'f', to: b.id, text: 'once' });
   assert.deepEqual(bodies(await nextText(b)), ['once']);
+});
+
+test('a lookup or send that is cancelled on its way ends at once, and a retry finds the one message', async () => {
+  const { host, b } = await pair();
+  const cancelAndHold = (_, go) => {
+    globalThis.sendHeld = go;
+    setImmediate(() => globalThis.caller.abort());
+  };
+  const attempt = (ctx, method, to) => {
+    const { signal } = (globalThis.caller = new AbortController());
+    const service = ctx.get('dshBridge');
+    return method === 'mail.send'
+      ? service.deliver({ id: 'c', from: 'f', to, text: 'once', signal })
+      : service.resolveTarget(to, 'id', signal);
+  };
+  for (const method of ['peers.lookup', 'mail.send']) {
+    await onNextCall(host, method, cancelAndHold);
+    await assert.rejects(host.run(attempt, method, b.id), /OPERATION_ABORTED/);
+    await host.run(() => void globalThis.sendHeld());
+    await host.run(attempt, method, b.id);
+  }
+  assert.deepEqual(bodies(await nextText(b)), ['once']);
+  assert.equal(await nextText(b), '');
 });
 
 test('an archived session is not live and gets no mail', async () => {

@@ -37,6 +37,11 @@ class ModelRequest {
     this.stream([{ type: 'text', text }], 'end_turn');
   }
 
+  /** Answers with an error that dsh does not retry. */
+  fail() {
+    this.#response.writeHead(400).end();
+  }
+
   /** Each call is `{ id, name, input }`. */
   callTools(calls) {
     this.stream(

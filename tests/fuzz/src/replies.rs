@@ -113,6 +113,8 @@ fn undistorted_samples_are_understood() {
         stage.finish(ticket);
         assert_eq!(connections(&stage), 1, "{:?}", stage.called);
     }
+    let workspace = shoal_wire::delegation::workspace_id(ROOT);
+    assert!(include_str!("../seeds/arguments.txt").contains(&workspace), "no seed names {workspace}");
     for (tool, arguments) in
         include_str!("../seeds/arguments.txt").lines().filter_map(|it| it.split_once(' '))
     {

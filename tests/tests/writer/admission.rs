@@ -99,19 +99,6 @@ fn a_client_that_stops_reading_holds_up_nobody() {
     b.write("large", "the file's turn is not tied to the socket");
 }
 
-#[cfg(target_os = "linux")] // It reads /proc.
-#[test]
-fn clients_that_come_and_go_leave_no_descriptors() {
-    let world = World::started();
-    let (_stays, welcome) = Client::admitted(&world.state);
-    let open = || std::fs::read_dir(format!("/proc/{}/fd", welcome.pid)).unwrap().count();
-    let before = open();
-    for round in 0..200 {
-        world.agent(&format!("s{}", round % 3)).hang_up();
-    }
-    assert_eq!(open(), before);
-}
-
 #[cfg(target_os = "linux")] // Only there can one thread be another user.
 #[test]
 fn another_user_is_not_spoken_to_even_if_the_directory_lets_them_in() {

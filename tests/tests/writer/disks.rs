@@ -11,6 +11,7 @@ use shoal_wire::failpoints::Action;
 use shoal_wire::files::Outcome;
 use shoal_wire::history::{ReadChange, Side};
 
+use crate::mail::{Mailer, texts};
 use crate::mutation::{KINDS, Kind, Mutation, assert_no_litter};
 use crate::{committed, not_run};
 
@@ -122,10 +123,16 @@ struct Survived {
     records: bool,
 }
 
+/// Starts a writer, runs `prepare`, and cuts the power just after `act`. Gives the disks as they then are.
+///
 /// A copy of a mounted image holds only what was flushed to it. The project and the state directory have one
 /// each, so that neither's flushes can stand in for the other's.
-fn cut_power(kind: Kind, left_out: Option<&str>) -> Result<Survived, String> {
-    let mut world = World::unstarted();
+fn with_power_cut<Prepared, Done>(
+    world: &mut World,
+    left_out: Option<&str>,
+    prepare: impl FnOnce(&World) -> Prepared,
+    act: impl FnOnce(&mut Agent, Prepared) -> Done,
+) -> Result<(Done, [Mount; 2]), String> {
     let disks = [world.project.clone(), world.root.join("disk")];
     world.state = disks[1].join("state");
     let mount = |disk: &PathBuf, image| Mount::image(disk, &disk.with_extension(image));
@@ -135,17 +142,26 @@ fn cut_power(kind: Kind, left_out: Option<&str>) -> Result<Survived, String> {
     }
     let live = [mount(&disks[0], "live")?, mount(&disks[1], "live")?];
     world.start();
-    let (mut a, mutation) = (world.agent("a"), Mutation::new(&world, kind));
+    let (mut a, prepared) = (world.agent("a"), prepare(world));
     disks.iter().for_each(|disk| rustix::fs::syncfs(File::open(disk).unwrap()).unwrap());
     left_out.into_iter().for_each(|flush| world.arm(flush, Action::Skip));
-    let acknowledged = committed(mutation.run(&mut a));
+    let done = act(&mut a, prepared);
     world.kill();
     disks
         .iter()
         .for_each(|disk| _ = fs::copy(disk.with_extension("live"), disk.with_extension("cut")).unwrap());
     drop(live);
+    Ok((done, [mount(&disks[0], "cut")?, mount(&disks[1], "cut")?]))
+}
 
-    let _cut = [mount(&disks[0], "cut")?, mount(&disks[1], "cut")?];
+fn cut_power(kind: Kind, left_out: Option<&str>) -> Result<Survived, String> {
+    let mut world = World::unstarted();
+    let ((acknowledged, mutation), _cut) = with_power_cut(
+        &mut world,
+        left_out,
+        |world| Mutation::new(world, kind),
+        |a, mutation| (committed(mutation.run(a)), mutation),
+    )?;
     let files = world.read("x").is_none_or(|x| x == "old" || x == "new") && mutation.has_landed(&world);
     world.start();
     let mut a = world.agent("a");
@@ -177,6 +193,33 @@ fn without_any_one_flush_it_does_not_survive() {
         assert!(!cut_power(Kind::Replace, Some("sync_file"))?.files);
         assert!(!cut_power(Kind::Replace, Some("sync_directory"))?.files);
         assert!(!cut_power(Kind::Replace, Some("store.flush"))?.records);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_acknowledged_send_survives_a_power_cut_but_not_without_its_flush() {
+    with_mounts(|| {
+        for (left_out, kept) in [(None, &["hello"][..]), (Some("store.flush"), &[])] {
+            let mut world = World::unstarted();
+            let (letter, _cut) = with_power_cut(
+                &mut world,
+                left_out,
+                |world| world.agent("b"),
+                |a, _b| {
+                    let letter = a.letter("b", "hello");
+                    a.call(letter.clone()).unwrap();
+                    letter
+                },
+            )?;
+            world.start();
+            let [mut a, mut b] = ["a", "b"].map(|id| world.agent(id));
+            assert_eq!(texts(&b.admit()), kept);
+            // Its key lasts exactly if it does.
+            a.call(letter).unwrap();
+            assert_eq!(b.admit().len(), 1 - kept.len());
+            world.stop();
+        }
         Ok(())
     });
 }

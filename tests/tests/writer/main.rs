@@ -3,6 +3,8 @@
 mod admission;
 mod claims;
 mod crashes;
+#[cfg(target_os = "linux")] // It reads /proc.
+mod crowds;
 #[cfg(target_os = "linux")] // It mounts filesystems in a namespace.
 mod disks;
 mod exchange;
@@ -11,6 +13,7 @@ mod handover;
 mod history;
 mod identity;
 mod lifecycle;
+mod limits;
 mod log;
 mod mail;
 mod mutation;

@@ -136,3 +136,26 @@ fn an_ended_grant_stays_ended_whatever_restarts_or_changes() {
         );
     }
 }
+
+#[test]
+fn a_kill_of_the_writer_voids_claims_and_keeps_mail_grants_and_their_use() {
+    let mut world = World::configured(EXPLICIT);
+    let [mut a, mut b, mut c] = ["a", "b", "c"].map(|id| world.agent(id));
+    grant(&world, pair("a", "b"), None);
+    grant(&world, Scope::Message { from: "c".into(), to: "b".into(), key: None }, None);
+    a.claim(&["x"]);
+    let read = a.mail("b", "read");
+    b.admit();
+    a.mail("b", "on offer");
+    b.fetch(usize::MAX);
+    c.mail("b", "waiting");
+
+    world.kill();
+    world.start();
+    let [mut a, mut b, mut c] = ["a", "b", "c"].map(|id| world.agent(id));
+    b.write("x", "the claim is void");
+    a.mail("b", "after");
+    refused(c.try_mail("b", "its grant is used"), Code::PermissionRequired);
+    b.reconcile(&[receipt(&read, 0..4)]);
+    assert_eq!(texts(&b.admit()), ["on offer", "waiting", "after"]);
+}

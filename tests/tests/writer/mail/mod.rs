@@ -25,7 +25,7 @@ fn receipt(message: &str, bytes: Range<usize>) -> Receipt {
     Receipt { message: message.into(), start: bytes.start, end: bytes.end, unlogged: false }
 }
 
-fn texts(records: &[Record]) -> Vec<&str> {
+pub fn texts(records: &[Record]) -> Vec<&str> {
     records.iter().map(|record| record.text.as_str()).collect()
 }
 

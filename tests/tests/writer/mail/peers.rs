@@ -110,6 +110,14 @@ fn a_budget_of_nothing_never_wakes_but_an_outside_agent_can_wait() {
     assert_eq!(rouse(&mut b, false), Roused::No);
     assert_eq!(texts(&b.admit()), ["hello"]);
 
+    b.stand(None);
+    b.hang_up();
+    let mut host = world.client();
+    host.call(Serve { home: "home".into(), archived: Vec::new() }).unwrap();
+    assert_eq!(fate(&mut a, "b"), Fate::Asleep(Asleep::BudgetSpent));
+    assert_eq!(state_of(&mut a, "b"), SessionState::Offline);
+    assert_eq!(texts(&world.agent("b").admit()), ["hello"]);
+
     let attach = Attach { kind: SessionKind::Peer, ..Agent::attachment("outside", &world.project) };
     let mut outside = Agent::attach(world.client(), attach).unwrap();
     assert_eq!(fate(&mut a, "outside"), Fate::Asleep(Asleep::Outside));
