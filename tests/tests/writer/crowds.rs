@@ -49,7 +49,7 @@ fn thousands_of_clients_come_and_go_and_leave_no_memory_or_descriptors() {
         (gauge.kibibytes(), gauge.descriptors())
     };
     let (before, after) = (crowd(0..100), crowd(100..500));
-    println!("KiB and descriptors: {before:?}, then {after:?}");
+    // SQLite's cache of pages is still filling.
     assert!(after.0 < before.0 + 2048 && after.1 <= before.1, "{before:?}, then {after:?}");
 }
 
@@ -76,7 +76,6 @@ fn a_client_that_never_reads_is_cut_off_at_a_bounded_cost_and_loses_no_mail() {
         peak = peak.max(gauge.kibibytes());
     }
     deaf.await_close();
-    println!("KiB and descriptors: {before:?}, then at most {peak} and {}", gauge.descriptors());
     assert!(peak < before.0 + (32 << 10), "from {before:?} to {peak}");
     assert!(gauge.descriptors() <= before.1);
 
