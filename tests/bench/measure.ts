@@ -1,6 +1,7 @@
 // What every benchmark shares. A subject is a file here whose name ends in `.bench.ts`.
 import { execFileSync } from 'node:child_process';
 import { cpus, loadavg } from 'node:os';
+import { parseArgs } from 'node:util';
 
 export function median(samples) {
   const sorted = samples.toSorted((left, right) => left - right);
@@ -30,4 +31,17 @@ export function describeMachine(directory) {
     `${cpus().length} x ${cpus()[0].model}, load ${loadavg()[0].toFixed(1)}`,
     `Filesystem: ${filesystem.replace(/\s+/g, ' on ')} (SHOAL_TEST_SCRATCH chooses another directory)`,
   ].join('\n');
+}
+
+/** Gives a test of whether a case's name matches `--case=REGEX`, and whether any option narrows the run. */
+export function chosenCases() {
+  const { values } = parseArgs({ options: { case: { type: 'string' } } });
+  const pattern = new RegExp(values.case ?? '');
+  return { isChosen: (name) => pattern.test(name), isWholeRun: values.case === undefined };
+}
+
+/** A Markdown table. The first column is aligned left, and the others right. */
+export function markdown([head, ...rows]) {
+  const rule = head.map((_, column) => (column === 0 ? '---' : '--:'));
+  return [head, rule, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }

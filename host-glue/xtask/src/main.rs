@@ -30,7 +30,8 @@ usage: cargo xtask <task>
   soak [MINUTES]        real hosts and peers at work while they and the writer are killed (10 minutes)
   fuzz [SECONDS [TARGET]...]
                         each fuzz target, or those named, for that long (120 seconds)
-  bench [SUBJECT]...    benchmarks, each beside its baseline";
+  bench [SUBJECT]...    benchmarks, each beside its baseline
+                        (--case=REGEX chooses among the rows of `files` and `blocking`)";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -73,8 +74,9 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["bench", subjects @ ..] => {
             let benchmarks = node::Benchmarks::choose(sh, subjects)?;
             let bundle = bundle::package(sh)?;
-            let _writer =
-                sh.push_env("SHOAL_TEST_FAILPOINT_WRITER", bundle::release_writer_with_failpoints(sh)?);
+            if benchmarks.need_failpoints() {
+                sh.set_var("SHOAL_TEST_FAILPOINT_WRITER", bundle::release_writer_with_failpoints(sh)?);
+            }
             benchmarks.run(sh, &setup::dsh(sh)?, &bundle)
         }
         [] | ["help" | "--help" | "-h"] => {

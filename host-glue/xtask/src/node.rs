@@ -15,10 +15,8 @@ pub struct Tests {
 impl Tests {
     /// A choice is an option for node's test runner, or part of a test file's name.
     pub fn choose(sh: &Shell, choices: &[&str]) -> Result<Self> {
-        let (options, names): (Vec<&str>, Vec<&str>) =
-            choices.iter().partition(|word| word.starts_with("--"));
-        let files = choose_files(sh, "tests/dsh", ".test.ts", &names)?;
-        Ok(Self { options: options.into_iter().map(String::from).collect(), files })
+        let (options, names) = options_and_names(choices);
+        Ok(Self { options, files: choose_files(sh, "tests/dsh", ".test.ts", &names)? })
     }
 
     pub fn run(&self, sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
@@ -31,16 +29,25 @@ impl Tests {
     }
 }
 
-pub struct Benchmarks(Vec<PathBuf>);
+pub struct Benchmarks {
+    options: Vec<String>,
+    files: Vec<PathBuf>,
+}
 
 impl Benchmarks {
-    pub fn choose(sh: &Shell, subjects: &[&str]) -> Result<Self> {
-        choose_files(sh, "tests/bench", ".bench.ts", subjects).map(Self)
+    /// A choice is an option for the benchmarks, or part of a subject's name.
+    pub fn choose(sh: &Shell, choices: &[&str]) -> Result<Self> {
+        let (options, subjects) = options_and_names(choices);
+        Ok(Self { options, files: choose_files(sh, "tests/bench", ".bench.ts", &subjects)? })
+    }
+
+    pub fn need_failpoints(&self) -> bool {
+        self.files.iter().any(|file| file.ends_with("safety.bench.ts"))
     }
 
     pub fn run(&self, sh: &Shell, dsh: &Path, bundle: &Path) -> Result<()> {
-        for file in &self.0 {
-            node(sh, dsh, bundle).envs(prepare_bench(sh, file)?).arg(file).run()?;
+        for file in &self.files {
+            node(sh, dsh, bundle).envs(prepare_bench(sh, file)?).arg(file).args(&self.options).run()?;
         }
         Ok(())
     }
@@ -79,6 +86,11 @@ fn node<'a>(sh: &'a Shell, dsh: &Path, bundle: &Path) -> Cmd<'a> {
         .env("SHOAL_TEST_DSH", dsh)
         .env("SHOAL_TEST_BUNDLE", bundle)
         .quiet()
+}
+
+fn options_and_names<'a>(choices: &[&'a str]) -> (Vec<String>, Vec<&'a str>) {
+    let (options, names): (Vec<&str>, _) = choices.iter().partition(|word| word.starts_with("--"));
+    (options.into_iter().map(String::from).collect(), names)
 }
 
 /// The files in `dir` that end in `suffix` and match one of `names`; with no names, all of them.

@@ -11,8 +11,15 @@ const ownLine = (index, rounds) =>
  * One session on each host edits its own line of one file; the lines are adjacent. In every round all read,
  * wait for each other, then add the round's number, rereading and retrying when refused, as a model would.
  */
-export async function contend({ world, hosts, bytes, rounds, onRound = () => {} }) {
-  const content = (done) => sourceText(bytes, hosts.map((_, index) => `${ownLine(index, done)}\n`).join(''));
+export async function contend({
+  world,
+  hosts,
+  bytes,
+  rounds,
+  onRound = () => {},
+  around = (lines) => sourceText(bytes, lines),
+}) {
+  const content = (done) => around(hosts.map((_, index) => `${ownLine(index, done)}\n`).join(''));
   const project = world.project({ [FILE]: content([]) });
   const firstLine = content([]).split('\n').indexOf(ownLine(0, [])) + 1;
   const sessions = await Promise.all(hosts.map((host) => host.session({ cwd: project.root })));

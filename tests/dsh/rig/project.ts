@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 /** A scratch checkout. Its methods act as the person does, outside dsh and Shoal. */
@@ -23,6 +23,10 @@ export class Project {
   write(name, content) {
     mkdirSync(dirname(this.path(name)), { recursive: true });
     writeFileSync(this.path(name), content);
+  }
+
+  remove(name) {
+    rmSync(this.path(name));
   }
 
   replace(name, oldText, newText) {

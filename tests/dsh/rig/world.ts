@@ -13,7 +13,7 @@ const { SHOAL_TEST_DSH: DSH, SHOAL_TEST_BUNDLE: BUNDLE } = process.env;
 assert.ok(DSH && BUNDLE, 'run this through `cargo xtask`, which fetches dsh and builds the bundle');
 
 // Not /tmp, which dsh's sandbox treats specially; and in no checkout or home directory.
-const SCRATCH = process.env.SHOAL_TEST_SCRATCH ?? '/var/tmp';
+export const SCRATCH = process.env.SHOAL_TEST_SCRATCH ?? '/var/tmp';
 const NOTES_KEPT = 40;
 const NOTE_LENGTH = 600;
 
