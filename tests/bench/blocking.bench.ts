@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { succeeded } from '../dsh/rig/assertions.ts';
-import { progress } from '../dsh/rig/terminal.ts';
+import { markdown, progress } from '../dsh/rig/terminal.ts';
 import { World } from '../dsh/rig/world.ts';
-import { chosenCases, describeMachine, markdown } from './measure.ts';
+import { chosenCases, describeMachine } from './measure.ts';
 import { joinedSource } from './sources.ts';
 import { STAND_IN_CONTENT, acceptStandIns, standIn } from './stand-in.ts';
 
@@ -21,7 +21,8 @@ const lines = (count, line) => {
   const width = Math.floor(BYTES / count) - 1;
   return Array.from({ length: count }, (_, at) => `${String(line(at)).padEnd(width, '.')}\n`).join('');
 };
-const shuffled = (count) => (version) => lines(count, (at) => (at * [1, 104_729, 15_485_863][version]) % count);
+const shuffled = (count) => (version) =>
+  lines(count, (at) => (at * [1, 104_729, 15_485_863][version]) % count);
 const noise = (at, version) => createHash('md5').update(`${at} ${version}`).digest()[0];
 
 /** Each gives one of three versions of a file's body. */
@@ -67,7 +68,8 @@ async function measure(world, body) {
     const result = await call();
     await sleep(DRAIN_MS);
     longest[column] = Math.max(longest[column] ?? 0, await host.run(takeLongestBlock));
-    if (!/^Error: (VERSION_CONFLICT|READ_REQUIRED)/.test(result.text) || !column.includes('after')) succeeded(result);
+    if (!/^Error: (VERSION_CONFLICT|READ_REQUIRED)/.test(result.text) || !column.includes('after'))
+      succeeded(result);
   };
   const texts = [0, 1, 2].map((version) => {
     const middle = body(version);
@@ -98,7 +100,9 @@ async function measure(world, body) {
 
 const world = new World();
 try {
-  console.log(`The longest block of the event loop, in ms, on files of 64 MiB\n${describeMachine(world.root)}`);
+  console.log(
+    `The longest block of the event loop, in ms, on files of 64 MiB\n${describeMachine(world.root)}`,
+  );
   const shapes = Object.keys(SHAPES).filter(chosenCases().isChosen);
   const results = [];
   progress('Measuring', 0, shapes.length);

@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { contend } from '../dsh/rig/contention.ts';
-import { progress } from '../dsh/rig/terminal.ts';
+import { markdown, progress } from '../dsh/rig/terminal.ts';
 import { World } from '../dsh/rig/world.ts';
 import { chart } from './chart.ts';
 import { startClocks } from './clocks.ts';
 import { DISKS, SLOW_FLUSH_MS, Unavailable } from './disks.ts';
 import { CASES, openArm } from './file-cases.ts';
-import { chosenCases, describeMachine, interleave, markdown, median } from './measure.ts';
+import { chosenCases, describeMachine, interleave, median } from './measure.ts';
 import { realSource } from './sources.ts';
 import { acceptStandIns } from './stand-in.ts';
 
@@ -66,7 +66,11 @@ function summarize(samples, clock) {
 
 async function measureDisk(disk, runs) {
   const world = await DISKS[disk].open();
-  const homes = [world.stockHome, world.home, ...(runs.some(({ name }) => name.includes('peer')) ? [world.home] : [])];
+  const homes = [
+    world.stockHome,
+    world.home,
+    ...(runs.some(({ name }) => name.includes('peer')) ? [world.home] : []),
+  ];
   const hosts = await Promise.all(homes.map((home) => world.host({ home })));
   for (const host of hosts) await host.run(startClocks).then(() => acceptStandIns(host));
   await sampleCase(world, hosts, CASES.edit, '1 KB', { rounds: 0, warmUp: HOST_WARM_UP_ROUNDS });

@@ -33,15 +33,9 @@ export function describeMachine(directory) {
   ].join('\n');
 }
 
-/** Gives a test of whether a case's name matches `--case=REGEX`, and whether any option narrows the run. */
+/** Gives a test of whether a case's name matches `--case=REGEX`, and whether there is no such option. */
 export function chosenCases() {
   const { values } = parseArgs({ options: { case: { type: 'string' } } });
   const pattern = new RegExp(values.case ?? '');
   return { isChosen: (name) => pattern.test(name), isWholeRun: values.case === undefined };
-}
-
-/** A Markdown table. The first column is aligned left, and the others right. */
-export function markdown([head, ...rows]) {
-  const rule = head.map((_, column) => (column === 0 ? '---' : '--:'));
-  return [head, rule, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
