@@ -68,6 +68,7 @@ impl Agent {
             fence: None,
             cause: Cause::Ordinary,
             branch: None,
+            takes_splices: false,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use futures::channel::oneshot;
 use shoal_wire::mail::Record;
 
 use crate::api::runtime::Ticket;
@@ -19,7 +20,44 @@ pub const PROMPT_SECTION: &str = "Other agent sessions may share this checkout; 
     recipient must act or would otherwise go wrong, in one complete message. Send no thanks, greetings or \
     acknowledgements, and answer only questions. If you cannot go on without an answer, call session_wait; never poll.";
 
+/// What the writer said longer ago than this, as before a compaction, is asked again.
+const LOOK_FRESH_MS: u64 = 20;
+
+/// A look for outside changes that is under way for the coming step.
+pub struct EarlyLook {
+    began_ms: u64,
+    ended: oneshot::Receiver<()>,
+}
+
 impl Client {
+    pub fn begin_step(&self, session: &str) {
+        let Ok(session) = self.sessions.get(session) else { return };
+        // Starting a writer is left to `prepare`, so that a failure is waited for once.
+        if !self.is_attached(&session) {
+            return;
+        }
+        let (ending, ended) = oneshot::channel();
+        let earlier = session.early_look.replace(Some(EarlyLook { began_ms: self.clock.now_ms(), ended }));
+        self.spawn(async move |client| {
+            if let Some(earlier) = earlier {
+                let _ = earlier.ended.await;
+            }
+            client.look_around(&session).await;
+            drop(ending);
+        });
+    }
+
+    async fn finish_look(&self, session: &Session) {
+        if let Some(EarlyLook { began_ms, ended }) = session.early_look.take() {
+            let is_fresh = self.clock.now_ms() <= began_ms + LOOK_FRESH_MS;
+            let _ = ended.await;
+            if is_fresh {
+                return;
+            }
+        }
+        self.look_around(session).await;
+    }
+
     pub fn prepare(&self, session: String, only_with_mail: bool) -> Ticket {
         self.start(async move |client, cancel| {
             let session = client.sessions.get(&session)?;
@@ -45,7 +83,7 @@ impl Client {
         if self.settle_open(session).await.is_err() {
             return Vec::new();
         }
-        futures::future::join3(self.look_around(session), self.renew(session), self.brief(session)).await;
+        futures::future::join3(self.finish_look(session), self.renew(session), self.brief(session)).await;
         // The writer has just answered, so all that it pushed before this step began has been heard.
         self.tell_touches(session).await;
         self.pay_for_exchange(session).await;

@@ -102,8 +102,13 @@ impl files::Guest for Component {
         client().loaded(&call, path, content)
     }
 
-    fn has_loaded(call: Call, path: String) -> bool {
-        client().has_loaded(&call, &path)
+    fn terms_for(
+        call: Call,
+        target: files::Target,
+        origin: files::Origin,
+        finding: files::Finding,
+    ) -> Result<files::Terms, Failure> {
+        client().terms_for(&call, &target, origin, finding)
     }
 
     fn shown(call: Call, path: String, first_line: u32, lines: Vec<String>) {

@@ -8,6 +8,10 @@ use shoal_core::api::{feed, mail, mail_commands, steps};
 use crate::{Component, client};
 
 impl steps::Guest for Component {
+    fn begin(session: String) {
+        client().begin_step(&session);
+    }
+
     fn prepare(session: String, only_with_mail: bool) -> Ticket {
         client().prepare(session, only_with_mail)
     }

@@ -6,9 +6,9 @@
 use memchr::arch::all::is_equal;
 
 use crate::lines::Lines;
-use crate::{Map, Span};
+use crate::{LINES_MAX, Map, Span};
 
-const STEPS_MAX: usize = 16_000_000;
+const STEPS_MAX: usize = 8_000_000;
 /// What hashing a line costs, in comparisons.
 const HASH_STEPS: usize = 8;
 /// Long lines cost a further step for this many bytes.
@@ -16,6 +16,8 @@ const STEP_BYTES: usize = 64;
 /// Up to this many added and removed lines are found without hashing any.
 const FEW_EDITS: usize = 64;
 const EDITS_MAX: usize = 1024;
+/// After this many equal lines in a row, more are likely, and bytes are compared instead.
+const STREAK_LINES: usize = 32;
 
 /// Lines of the old text, and the lines that stand in their place.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +29,11 @@ pub(crate) struct Hunk {
 impl Hunk {
     pub fn grows(&self) -> bool {
         self.new.len() > self.old.len()
+    }
+
+    /// What is left without so many of its first old and new lines.
+    fn after(&self, old: usize, new: usize) -> Self {
+        Self { old: self.old.start + old..self.old.end, new: self.new.start + new..self.new.end }
     }
 }
 
@@ -91,14 +98,32 @@ impl Aligner<'_> {
         }
     }
 
-    fn trim(&self, Hunk { mut old, mut new }: Hunk) -> Hunk {
-        while !old.is_empty() && !new.is_empty() && self.same(old.start, new.start) {
-            (old.start, new.start) = (old.start + 1, new.start + 1);
-        }
-        while !old.is_empty() && !new.is_empty() && self.same(old.end - 1, new.end - 1) {
-            (old.end, new.end) = (old.end - 1, new.end - 1);
-        }
-        Hunk { old, new }
+    fn trim(&self, gap: Hunk) -> Hunk {
+        let head = self.alike_at_start(&gap);
+        let Hunk { old, new } = gap.after(head, head);
+        let tail = alike(
+            old.len().min(new.len()),
+            |done| self.same(old.end - done - 1, new.end - done - 1),
+            |done| {
+                self.old.identical_at_end(
+                    &(old.start..old.end - done),
+                    self.new,
+                    &(new.start..new.end - done),
+                )
+            },
+        );
+        Hunk { old: old.start..old.end - tail, new: new.start..new.end - tail }
+    }
+
+    fn alike_at_start(&self, gap: &Hunk) -> usize {
+        alike(
+            gap.old.len().min(gap.new.len()),
+            |done| self.same(gap.old.start + done, gap.new.start + done),
+            |done| {
+                let rest = gap.after(done, done);
+                self.old.identical_at_start(&rest.old, self.new, &rest.new)
+            },
+        )
     }
 
     /// The longest ordered chain of lines that occur once on each side, last first (patience diff).
@@ -148,10 +173,9 @@ impl Aligner<'_> {
             let mut row = Vec::with_capacity(edits + 1);
             for removed in 0..=edits {
                 let from = rows.last().map_or(0, |above| step(above, removed).1);
-                let (mut x, mut y) = (from, from + (edits - removed) - removed);
-                while x < width && y < height && self.same(gap.old.start + x, gap.new.start + y) {
-                    (x, y) = (x + 1, y + 1);
-                }
+                let down = from + (edits - removed) - removed;
+                let run = self.alike_at_start(&gap.after(from, down));
+                let (x, y) = (from + run, down + run);
                 let compared = gap.old.start + from.min(width)..gap.old.start + width.min(x + 1);
                 if self.spend(x - from + 1 + self.old.bytes(&compared).len() / STEP_BYTES).is_none() {
                     return false;
@@ -178,6 +202,18 @@ impl Aligner<'_> {
         }
         script.into_iter().rev().for_each(|hunk| self.push(hunk));
     }
+}
+
+/// Counts equal lines in a row, up to `most`. Both functions take the count so far.
+fn alike(most: usize, is_same: impl Fn(usize) -> bool, identical: impl Fn(usize) -> usize) -> usize {
+    let (mut done, mut compared) = (0, 0);
+    while done < most && compared < LINES_MAX && is_same(done) {
+        (done, compared) = (done + 1, compared + 1);
+        if compared % STREAK_LINES == 0 {
+            done += identical(done);
+        }
+    }
+    done
 }
 
 /// The better way to extend a script by one edit: whether it is a removal, and the old line that it reaches.

@@ -4,7 +4,7 @@ use crate::align::Hunk;
 use crate::diff::{Diff, DiffsTo};
 use crate::lines::Lines;
 use crate::ranges::Ranges;
-use crate::rewrite::Rewrite;
+use crate::rewrite::{Rewrite, SPARE_BYTES};
 use crate::{Span, Text};
 
 #[derive(Clone)]
@@ -88,13 +88,15 @@ impl Belief {
         let diff = version.since(&self.text);
         let in_lines =
             |lines: &Lines, bytes: &Ranges| bytes.iter().map(|span| lines.holding(&span)).collect();
+        let mut bytes = Vec::with_capacity(version.text.len() + self.text.len().min(SPARE_BYTES));
+        bytes.extend_from_slice(version.text.bom());
         let mut patchwork = Patchwork {
             diff: &diff,
             windows: in_lines(&diff.new, windows),
             was_shown: in_lines(&diff.old, &self.shown),
             was_foreign: in_lines(&diff.old, &self.foreign),
             numbered,
-            bytes: version.text.bom().to_vec(),
+            bytes,
             shown: Vec::new(),
             foreign: Vec::new(),
             anchors: Vec::new(),
@@ -103,7 +105,8 @@ impl Belief {
         patchwork.sew();
         let Patchwork { mut bytes, shown, foreign, anchors, missed_removal, .. } = patchwork;
         bytes.shrink_to_fit();
-        let text = if bytes == version.text.as_bytes() { version.text.clone() } else { Text::derived(bytes) };
+        let sewn = Text::derived(bytes);
+        let text = if sewn == version.text { version.text.clone() } else { sewn };
         let shown: Ranges = shown.into_iter().collect();
         let foreign = foreign.into_iter().collect::<Ranges>().without(&shown);
         *self = Self { text, shown, foreign, missed_removal, glimpse: None };

@@ -9,6 +9,9 @@ use crate::view::View;
 use crate::{Span, Text};
 
 pub(crate) fn plan(view: &View, current: &Text, cx: &Context) -> Result<Plan, Rejection> {
+    if view.is_outgrown_by(current, 0) {
+        return Err(Rejection::too_long("delete", cx));
+    }
     let belief = &view.known.belief;
     if belief.text != *current || !belief.foreign.is_empty() {
         let diff = Diff::new(&belief.text, current);

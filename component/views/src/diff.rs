@@ -3,6 +3,8 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use shoal_wire::common_prefix;
+
 use crate::align::{Hunk, align};
 use crate::lines::{Lines, balance};
 use crate::regions::{Region, near, regions};
@@ -12,8 +14,6 @@ use crate::{Span, Text};
 const CHANGED_LINES_MAX: usize = 500_000;
 /// A line that moved past more unchanged lines than this leaves no doubt about which of them moved.
 const NEAR_MOVE_LINES: usize = 64;
-/// Of diffs from versions with more lines than this, only the last is kept: their indexes would fill the memory.
-const KEPT_LINES_MAX: usize = 16_000_000;
 
 pub(crate) struct Diff {
     pub old: Lines,
@@ -50,6 +50,23 @@ impl Diff {
             sites: OnceCell::new(),
             balances: OnceCell::new(),
         }
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.old.text.is_long() || self.new.text.is_long()
+    }
+
+    /// Whether a line that it keeps may end otherwise than it did.
+    pub fn changes_endings(&self) -> bool {
+        let (old, new) = (&self.old, &self.new);
+        let starts =
+            std::iter::once((0, 0)).chain(self.hunks.iter().map(|hunk| (hunk.old.end, hunk.new.end)));
+        let ends = self.hunks.iter().map(|hunk| hunk.old.start).chain([old.len()]);
+        let differs = |((start, new_start), end): ((usize, usize), usize)| {
+            let (was, is) = (old.raw(&(start..end)), new.raw(&(new_start..new_start + end - start)));
+            common_prefix(was, is) < was.len().max(is.len())
+        };
+        (old.text.has_cr() || new.text.has_cr()) && starts.zip(ends).any(differs)
     }
 
     /// The [`balance`] of each hunk.
@@ -131,7 +148,6 @@ impl DiffsTo {
     pub fn since(&self, old: &Text) -> Rc<Diff> {
         let mut made = self.made.borrow_mut();
         made.iter().find(|diff| diff.old.text == *old).cloned().unwrap_or_else(|| {
-            made.retain(|diff| diff.old.len() <= KEPT_LINES_MAX);
             let diff = Rc::new(Diff::new(old, &self.text));
             made.push(diff.clone());
             diff

@@ -5,6 +5,7 @@ use shoal_wire::Code;
 use crate::align::Hunk;
 use crate::belief::Belief;
 use crate::diff::{Diff, DiffsTo};
+use crate::index::count_newlines;
 use crate::lines::{Lines, is_distinctive, line_end, split};
 use crate::matches::{MATCHES_MAX, find, replace};
 use crate::merge::{Beside, merge};
@@ -13,6 +14,7 @@ use crate::ranges::{Ranges, overlap};
 use crate::regions::Region;
 use crate::rejection::{Clash, Rejection};
 use crate::rewrite::Rewrite;
+use crate::text::display;
 use crate::view::View;
 use crate::{Set, Span, Text};
 
@@ -27,13 +29,17 @@ pub(crate) fn plan(
     replace_all: bool,
     cx: &Context,
 ) -> Result<Plan, Rejection> {
-    let (old, new) = (&old.replace("\r\n", "\n"), &new.replace("\r\n", "\n"));
+    let (old, new) = (&display(old.as_bytes()), &display(new.as_bytes()));
     if old.is_empty() {
         return Err(Rejection::new(Code::InvalidArgument, "old_string must be a non-empty string".into()));
     }
     let belief = &view.known.belief;
     let edit = Edit { belief, current: DiffsTo::new(current), found: find(current, old), old, new, cx };
     edit.check_size(current, &edit.found, replace_all)?;
+    let places = if replace_all { edit.found.len().max(1) } else { 1 };
+    if view.is_outgrown_by(current, count_newlines(new.as_bytes()) * places) {
+        return Err(Rejection::too_long("edit", cx));
+    }
     let stale = belief.text != *current;
     let believed = if stale { find(&belief.text, old) } else { Vec::new() };
     let objection = match (replace_all, stale) {

@@ -8,7 +8,7 @@ use crate::diff::Diff;
 use crate::merge::{Beside, merge};
 use crate::quote::line_list;
 use crate::ranges::Ranges;
-use crate::{Map, Set, Span, Text};
+use crate::{LINES_MAX, Map, Set, Span, Text};
 
 #[derive(Debug)]
 pub struct Reapplied {
@@ -48,7 +48,7 @@ pub fn survives(from: &Text, to: &Text, current: &Text) -> bool {
         return false;
     }
     let (undo, later) = (Diff::new(to, from), Diff::new(to, current));
-    if undo.vast && later.vast {
+    if later.vast && (undo.vast || later.is_long()) {
         return false;
     }
     // A line that only moved is still there. Only lines in both diffs matter, so the smaller one names them.
@@ -65,19 +65,19 @@ pub fn survives(from: &Text, to: &Text, current: &Text) -> bool {
     for line in later.removed() {
         gained.entry(line).and_modify(|net| *net -= 1);
     }
-    let is_lost = |line: usize| {
-        !later.hunks_in_old(&(line..line + 1)).is_empty()
-            && gained.get(later.old.get(line)).is_some_and(|&net| net < 0)
+    let loses_any = |lines: &Span| {
+        let changed = later.hunks_in_old(lines).iter();
+        let mut changed =
+            changed.flat_map(|hunk| hunk.old.start.max(lines.start)..hunk.old.end.min(lines.end));
+        changed.any(|line| gained.get(later.old.get(line)).is_some_and(|&net| net < 0))
     };
     undo.regions().iter().all(|region| {
         let near = later.regions_near(&region.old);
         let grew_near = near.iter().any(|other| !other.new.is_empty());
-        let is_back =
-            |lines: &Span| !lines.is_empty() && undo.new.each(lines).all(|line| brought.contains(line));
-        !undo
-            .hunks_of(region)
-            .iter()
-            .any(|hunk| hunk.old.clone().any(is_lost) || (grew_near && is_back(&hunk.new)))
+        let is_back = |lines: &Span| {
+            !lines.is_empty() && undo.new.each(lines).take(LINES_MAX).all(|line| brought.contains(line))
+        };
+        !undo.hunks_of(region).iter().any(|hunk| loses_any(&hunk.old) || (grew_near && is_back(&hunk.new)))
     })
 }
 

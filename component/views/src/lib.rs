@@ -10,6 +10,7 @@ mod diff;
 mod edit;
 mod endings;
 mod history;
+mod index;
 mod knowledge;
 mod ledger;
 mod lines;
@@ -34,7 +35,10 @@ pub use patch::patch;
 pub use plan::{Change, Context, Plan};
 pub use rejection::Rejection;
 pub use store::Views;
-pub use text::{NotText, Text};
+pub use text::{NotText, Text, utf8};
+
+/// No work goes through more lines than this one by one, since it would hold up the host. A text with more is *long*.
+const LINES_MAX: usize = 1_000_000;
 
 // The standard hasher would ask the host for randomness.
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -1,10 +1,11 @@
 //! A text as lines.
 
 use std::hash::BuildHasher;
-use std::rc::Rc;
 
 use memchr::{memchr, memrchr};
+use shoal_wire::{common_prefix, common_suffix};
 
+use crate::index::Index;
 use crate::{Span, Text};
 
 /// Fewer letters and digits than this, as in `else` or `#[test]`, say nothing of which code a line is.
@@ -14,7 +15,8 @@ pub(crate) struct Lines {
     pub text: Text,
     /// Where the first line starts.
     first: usize,
-    ends: Rc<Vec<u32>>,
+    count: usize,
+    index: Index,
     exact: bool,
 }
 
@@ -30,16 +32,35 @@ impl Lines {
     }
 
     fn index(text: &Text, first: usize, exact: bool) -> Self {
-        let ends = if first == text.len() { Rc::default() } else { text.line_ends() };
-        Self { text: text.clone(), first, ends, exact }
+        let is_open = text.as_bytes()[first..].last().is_some_and(|&last| last != b'\n');
+        let count = text.newlines() + usize::from(is_open);
+        Self { text: text.clone(), first, count, index: Index::new(text), exact }
     }
 
     pub fn len(&self) -> usize {
-        self.ends.len()
+        self.count
     }
 
     pub fn start(&self, line: usize) -> usize {
-        line.checked_sub(1).map_or(self.first, |above| self.ends[above] as usize)
+        line.checked_sub(1).map_or(self.first, |above| self.index.end(above))
+    }
+
+    /// How many lines end at or before an offset.
+    fn ended_by(&self, at: usize) -> usize {
+        if at >= self.text.len() { self.count } else { self.index.newlines_before(at) }
+    }
+
+    /// How many of these lines, from the first on, have the very bytes of those of `other`.
+    pub fn identical_at_start(&self, lines: &Span, other: &Self, others: &Span) -> usize {
+        let alike = self.start(lines.start) + common_prefix(self.raw(lines), other.raw(others));
+        self.index.newlines_before(alike).saturating_sub(lines.start)
+    }
+
+    /// The same from the last line back.
+    pub fn identical_at_end(&self, lines: &Span, other: &Self, others: &Span) -> usize {
+        let alike = self.start(lines.end) - common_suffix(self.raw(lines), other.raw(others));
+        // The line that holds the first of those bytes may begin otherwise in the other text.
+        lines.end.saturating_sub(self.index.newlines_before(alike) + 1)
     }
 
     pub fn bytes(&self, lines: &Span) -> Span {
@@ -75,9 +96,9 @@ impl Lines {
 
     /// The lines that hold any of `bytes`.
     pub fn holding(&self, bytes: &Span) -> Span {
-        let start = self.ends.partition_point(|&end| end as usize <= bytes.start);
+        let start = self.ended_by(bytes.start);
         let end = usize::from(self.first < bytes.end)
-            + self.ends.partition_point(|&end| (end as usize) < bytes.end);
+            + bytes.end.checked_sub(1).map_or(0, |last| self.ended_by(last));
         start..end.clamp(start, self.len())
     }
 }

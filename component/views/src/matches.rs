@@ -2,9 +2,10 @@
 
 use memchr::memmem;
 
-use crate::endings::replacement;
+use crate::endings::{count_crlfs, replacement};
 use crate::lines::{ending_near, line_end};
 use crate::rewrite::Rewrite;
+use crate::text::with_bare_newlines;
 use crate::{Span, Text};
 
 /// The most matches that one edit replaces. Finding stops at one more.
@@ -20,15 +21,17 @@ pub(crate) fn find(text: &Text, old: &str) -> Vec<Span> {
     if !old.contains(['\r', '\n']) || !text.has_cr() {
         return search(body);
     }
-    let (mut shown, mut dropped, mut from) = (Vec::with_capacity(body.len()), Vec::new(), 0);
-    for at in memmem::find_iter(body, b"\r\n") {
-        shown.extend_from_slice(&body[from..at]);
-        dropped.push(shown.len() + text.bom().len());
-        from = at + 1;
-    }
-    shown.extend_from_slice(&body[from..]);
-    let raw = |at: usize| at + dropped.partition_point(|&newline| newline < at);
-    search(&shown).into_iter().map(|span| raw(span.start)..raw(span.end)).collect()
+    // Both ends of each match come in ascending order, so one walk finds them all in the text.
+    let (bytes, mut shown_at, mut at) = (text.as_bytes(), 0, 0);
+    let mut raw = |wanted: usize| {
+        let mut left = wanted - std::mem::replace(&mut shown_at, wanted);
+        while left > 0 {
+            let passed = at..at + left;
+            (at, left) = (passed.end, count_crlfs(&bytes[passed.start..bytes.len().min(passed.end + 1)]));
+        }
+        at
+    };
+    search(&with_bare_newlines(body)).into_iter().map(|span| raw(span.start)..raw(span.end)).collect()
 }
 
 pub(crate) fn replace(text: &Text, matches: &[Span], new: &str) -> Rewrite {

@@ -35,6 +35,10 @@ pub(crate) enum Beside {
 
 /// Both diffs start from the same base.
 pub(crate) fn merge(mine: &Diff, theirs: &Diff, beside: Beside) -> Merged {
+    let endings_vary = mine.changes_endings();
+    if (mine.is_long() || theirs.is_long()) && (mine.vast || theirs.vast || endings_vary) {
+        return as_wholes(mine, theirs);
+    }
     let (mut overlaps, mut doubles, mut shared) = (Vec::new(), Vec::new(), false);
     let mut placed: Vec<&Hunk> = Vec::new();
     // Whether I made all of a region of theirs. One long region may meet many of mine.
@@ -68,7 +72,20 @@ pub(crate) fn merge(mine: &Diff, theirs: &Diff, beside: Beside) -> Merged {
             placed.extend(hunks);
         }
     }
-    Merged { rewrite: apply(mine, theirs, &placed), overlaps, doubles, shared }
+    Merged { rewrite: apply(mine, theirs, &placed, endings_vary), overlaps, doubles, shared }
+}
+
+/// For changes that would have to be followed through too many lines: only one side may have changed.
+fn as_wholes(mine: &Diff, theirs: &Diff) -> Merged {
+    let (base, my_text, their_text) = (&mine.old.text, &mine.new.text, &theirs.new.text);
+    let shared = my_text == their_text && my_text != base;
+    let (mut rewrite, mut overlaps) = (Rewrite::unchanged(their_text), Vec::new());
+    if their_text == base {
+        rewrite = Rewrite::between(their_text, my_text);
+    } else if my_text != base && !shared {
+        overlaps.push(0..theirs.new.len());
+    }
+    Merged { rewrite, overlaps, doubles: Vec::new(), shared }
 }
 
 /// Whether two regions that overlap or touch cannot both be kept.
@@ -128,7 +145,7 @@ fn novel_on_both_sides<'a>(mine: &Diff, theirs: &'a Diff) -> Map<&'a [u8], usize
     let added: Map<&[u8], usize> = added.map(|(number, line)| (line, number)).collect();
     let both = mine.added().filter_map(|(_, line)| added.get_key_value(line));
     let mut both: Map<&[u8], usize> = both.map(|(&line, &number)| (line, number)).collect();
-    if !both.is_empty() {
+    if !both.is_empty() && !theirs.is_long() {
         for line in theirs.old.all() {
             both.remove(line);
         }
@@ -136,10 +153,9 @@ fn novel_on_both_sides<'a>(mine: &Diff, theirs: &'a Diff) -> Map<&'a [u8], usize
     both
 }
 
-fn apply(mine: &Diff, theirs: &Diff, placed: &[&Hunk]) -> Rewrite {
+fn apply(mine: &Diff, theirs: &Diff, placed: &[&Hunk], endings_vary: bool) -> Rewrite {
     let (base, my_text, their_text) = (&mine.old.text, &mine.new.text, &theirs.new.text);
     let mut out = Builder::new(&theirs.new, pick(base.bom(), my_text.bom(), their_text.bom()));
-    let endings_vary = base.has_cr() || my_text.has_cr();
     let my_ending = |line: usize| {
         let old = theirs.old_line(line).filter(|&old| mine.hunks_in_old(&(old..old + 1)).is_empty())?;
         let (was, is) = (mine.old.ending(old), mine.new.ending(mine.new_line(old)));

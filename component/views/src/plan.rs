@@ -5,6 +5,7 @@ use std::fmt;
 use shoal_wire::Splice;
 
 use crate::diff::DiffsTo;
+use crate::index::count_newlines;
 use crate::quote::{changes, line_list};
 use crate::ranges::Ranges;
 use crate::rewrite::Rewrite;
@@ -12,6 +13,9 @@ use crate::text::{Text, display};
 
 /// One more than the host's diff card shows, or it would take distant passages for one.
 const CARD_CONTEXT: usize = 4;
+/// Up to this size, every change to a file is on its card.
+const CARD_FILE_BYTES: usize = 1 << 20;
+const CARD_LINES_MAX: usize = 1_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
@@ -103,9 +107,16 @@ impl Plan {
         (!parts.is_empty()).then(|| parts.join("\n"))
     }
 
-    /// The changed lines and their context, before and after, as the host shows text.
+    /// The changed lines and their context, before and after, as the host shows text. Of a large file it has
+    /// only the first passages, since the host's own diff of them has no bound.
     pub fn window(&self) -> (String, String) {
-        let passages = self.rewrite.passages(CARD_CONTEXT).into_iter();
+        let is_large = self.rewrite.before.len().max(self.rewrite.after.len()) > CARD_FILE_BYTES;
+        let (mut bytes, mut lines) = (0, 0);
+        let passages = self.rewrite.passages(CARD_CONTEXT).into_iter().take_while(|(before, after)| {
+            bytes += before.len() + after.len();
+            lines += count_newlines(before) + count_newlines(after);
+            !is_large || (bytes <= CARD_FILE_BYTES && lines <= CARD_LINES_MAX)
+        });
         passages.map(|(before, after)| (display(before), display(after))).unzip()
     }
 }

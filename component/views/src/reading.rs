@@ -1,7 +1,6 @@
 //! Windows on one version. Once they cover it, it can be the base of a `write`.
 
-use memchr::memchr_iter;
-
+use crate::index::Index;
 use crate::lines::line_end;
 use crate::ranges::Ranges;
 use crate::rewrite::Rewrite;
@@ -28,7 +27,7 @@ impl Window {
     pub fn shown(text: &Text, first_line: usize, lines: &[String], receipt: u64) -> Self {
         let bytes = text.as_bytes();
         let start = match first_line.checked_sub(2) {
-            Some(skipped) => memchr_iter(b'\n', bytes).nth(skipped).map_or(bytes.len(), |at| at + 1),
+            Some(skipped) => Index::new(text).end(skipped),
             None => text.bom().len(),
         };
         let (mut end, mut cut) = (start, Vec::new());

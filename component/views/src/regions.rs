@@ -4,7 +4,7 @@ use crate::align::Hunk;
 use crate::diff::Diff;
 use crate::lines::{Lines, is_wordy};
 use crate::ranges::overlap;
-use crate::{Map, Set, Span};
+use crate::{LINES_MAX, Map, Set, Span};
 
 /// How many hunks ahead to look for an alignment that is as good.
 const RIVAL_HUNKS: usize = 6;
@@ -58,8 +58,8 @@ pub(crate) fn regions(diff: &Diff, passed_max: usize) -> Vec<Region> {
         let below = hunk.old.end..hunks.get(index + 1).map_or(diff.old.len(), |after| after.old.start);
         // A neighbour that also occurs in the hunk could as well be that occurrence.
         let own: Set<&[u8]> = diff.old.each(&hunk.old).chain(diff.new.each(&hunk.new)).collect();
-        let up = above.clone().rev().take_while(|&line| own.contains(diff.old.get(line))).count();
-        let down = below.take_while(|&line| own.contains(diff.old.get(line))).count();
+        let is_own = |line: &usize| own.contains(diff.old.get(*line));
+        let (up, down) = (reach(above.rev(), is_own), reach(below, is_own));
         let region = Region {
             hunks: index..index + 1,
             old: hunk.old.start - up..hunk.old.end + down,
@@ -83,6 +83,13 @@ pub(crate) fn regions(diff: &Diff, passed_max: usize) -> Vec<Region> {
         crossed_until = crossed_until.max(crossed[index]);
     }
     regions
+}
+
+/// How many of the lines in a row pass the test. Past the limit, all are taken to.
+fn reach(lines: impl ExactSizeIterator<Item = usize>, passes: impl Fn(&usize) -> bool) -> usize {
+    let all = lines.len();
+    let passed = lines.take(LINES_MAX).take_while(passes).count();
+    if passed == LINES_MAX { all } else { passed }
 }
 
 /// Whether a run of unchanged lines has one that could not match by chance, or by a shift.
@@ -146,6 +153,7 @@ fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize) -> bool {
 
 /// Each moved line that occurs once in the new text, with a hunk that removes it and the one that adds it.
 /// The old text may have it more often: a belief holds a line at each place where it was seen.
+/// In a long text, every line that one hunk removes and another adds counts.
 pub(crate) fn moves(diff: &Diff) -> Vec<(&[u8], usize, usize)> {
     if diff.vast {
         return Vec::new();
@@ -159,7 +167,7 @@ pub(crate) fn moves(diff: &Diff) -> Vec<(&[u8], usize, usize)> {
     for (index, Hunk { old, .. }) in numbered() {
         found.extend(diff.old.each(old).filter_map(|line| Some((line, index, *added_by.get(line)?))));
     }
-    if !found.is_empty() {
+    if !found.is_empty() && !diff.is_long() {
         let mut counts: Map<&[u8], usize> = found.iter().map(|&(line, ..)| (line, 0)).collect();
         for line in diff.new.all() {
             counts.entry(line).and_modify(|count| *count += 1);

@@ -6,7 +6,7 @@ use shoal_wire::limits::FILE_BYTES_MAX;
 use crate::lines::Lines;
 use crate::quote::{excerpt, line_list};
 use crate::ranges::Ranges;
-use crate::{Context, Span, Text};
+use crate::{Context, LINES_MAX, Span, Text};
 
 #[derive(Clone, Debug)]
 pub struct Rejection {
@@ -21,6 +21,8 @@ pub struct Rejection {
 pub(crate) enum Lesson {
     Nothing,
     Absent,
+    /// It has to start afresh.
+    Outgrown,
     /// These bytes of this version.
     Quoted(Text, Ranges),
 }
@@ -90,6 +92,15 @@ impl Rejection {
             cx.others
         );
         Self { lesson: Lesson::Absent, ..Self::cannot(Code::VersionConflict, "write", &cause, cx) }
+    }
+
+    pub(crate) fn too_long(verb: &str, cx: &Context) -> Self {
+        let cause = format!(
+            "it was changed by {} since you first read it, and nothing is merged past {LINES_MAX} lines — read it again, \
+             then retry",
+            cx.others
+        );
+        Self { lesson: Lesson::Outgrown, ..Self::cannot(Code::ReadRequired, verb, &cause, cx) }
     }
 
     pub(crate) fn check_size(bytes: usize, verb: &str, cx: &Context) -> Result<(), Self> {

@@ -1,11 +1,15 @@
 //! A new version of a text, with the splices that lead to it.
 
-use shoal_wire::Splice;
 use shoal_wire::limits::SPLICES_MAX;
+use shoal_wire::{Splice, common_prefix, common_suffix};
 
+use crate::diff::Diff;
 use crate::lines::{Lines, line_end, line_start};
 use crate::ranges::Shift;
 use crate::{Span, Text};
+
+/// Room for a usual change, so that it does not cause a second copy of the whole text.
+pub(crate) const SPARE_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Rewrite {
@@ -29,14 +33,20 @@ impl Rewrite {
                 inserted.extend_from_slice(new);
             }
         }
-        match Splice::pieces(&splices, before.as_bytes(), &inserted) {
-            Some(pieces) if !splices.is_empty() => {
-                let after = Text::derived(pieces.concat());
-                after.inherit(before, &inserted);
-                Self { before: before.clone(), after, splices }
-            }
-            _ => Self::unchanged(before),
+        match (!splices.is_empty()).then(|| before.spliced(&splices, &inserted)).flatten() {
+            Some(after) => Self { before: before.clone(), after, splices },
+            None => Self::unchanged(before),
         }
+    }
+
+    /// Finds the splices that lead to a version that exists already.
+    pub fn between(before: &Text, after: &Text) -> Self {
+        let Diff { old, new, hunks, .. } = Diff::exact(before, after);
+        let splices =
+            hunks.iter().filter_map(|hunk| narrowed(before, old.bytes(&hunk.old), new.raw(&hunk.new)));
+        let splices: Vec<Splice> = splices.map(|(splice, _)| splice).collect();
+        let after = if splices.is_empty() { before } else { after };
+        Self { before: before.clone(), after: after.clone(), splices }
     }
 
     pub fn shift(&self) -> Shift {
@@ -93,9 +103,9 @@ impl Rewrite {
 /// The splice that puts `new` in place of `span`, less what they share at each end.
 fn narrowed<'a>(before: &Text, span: Span, new: &'a [u8]) -> Option<(Splice, &'a [u8])> {
     let old = &before.as_bytes()[span.clone()];
-    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let head = common_prefix(old, new);
     let (old, new) = (&old[head..], &new[head..]);
-    let tail = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    let tail = common_suffix(old, new);
     let splice = Splice { at: span.start + head, removed: old.len() - tail, inserted: new.len() - tail };
     (splice.removed + splice.inserted > 0).then_some((splice, &new[..splice.inserted]))
 }
@@ -111,7 +121,7 @@ pub(crate) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(source: &'a Lines, bom: &[u8]) -> Self {
-        let mut bytes = Vec::with_capacity(source.text.len());
+        let mut bytes = Vec::with_capacity(source.text.len() + SPARE_BYTES);
         bytes.extend_from_slice(bom);
         Self { source, bytes, kept: Vec::new(), last_line: 0..0 }
     }
@@ -164,10 +174,11 @@ impl<'a> Builder<'a> {
             splices.extend(narrowed(before, old..run.start, &self.bytes[new..at]).map(|(splice, _)| splice));
             (old, new) = (run.end, at + run.len());
         }
-        if self.bytes == before.as_bytes() {
+        self.bytes.shrink_to_fit();
+        let after = Text::derived(self.bytes);
+        if after == *before {
             return Rewrite::unchanged(before);
         }
-        self.bytes.shrink_to_fit();
-        Rewrite { before: before.clone(), after: Text::derived(self.bytes), splices }
+        Rewrite { before: before.clone(), after, splices }
     }
 }

@@ -70,7 +70,8 @@ impl Views {
         lines: &[String],
         receipt: u64,
     ) {
-        let mut view = self.take(reader, path).unwrap_or_else(|| View::new(text));
+        let view = self.take(reader, path).filter(|view| !view.is_outgrown_by(text, 0));
+        let mut view = view.unwrap_or_else(|| View::new(text));
         view.read(text, Window::shown(text, first_line, lines, receipt));
         self.put(reader, path, view);
     }
@@ -116,6 +117,9 @@ impl Views {
 
     /// The reader's own command made this change. As [`Self::require_reread`], but a write may take it back.
     pub fn own_command_changed(&mut self, reader: &str, path: &str, before: &Text, after: &Text) {
+        if self.view(reader, path).is_some_and(|view| view.is_outgrown_by(before, 0)) {
+            return self.end_view(reader, path);
+        }
         self.update(reader, path, |view| view.own_command_changed(before, after));
     }
 
@@ -175,6 +179,7 @@ impl Views {
     pub fn reject(&mut self, reader: &str, path: &str, rejection: &Rejection) {
         match &rejection.lesson {
             Lesson::Nothing => {}
+            Lesson::Outgrown => self.end_view(reader, path),
             Lesson::Absent => self.saw_absent(reader, path),
             Lesson::Quoted(text, windows) => self.update(reader, path, |view| view.quote(text, windows)),
         }

@@ -2,15 +2,21 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::fmt;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
-use memchr::{memchr, memchr_iter};
-use shoal_wire::Hash;
+use memchr::memchr;
+use shoal_wire::{Hash, Splice, common_prefix};
+
+use crate::LINES_MAX;
+use crate::index::{count_newlines, tally};
 
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// How far the host looks for a NUL before it calls a file text.
 const BINARY_SAMPLE_BYTES: usize = 8192;
+
+/// About a millisecond of hashing.
+const HASH_SLICE_BYTES: usize = 1 << 20;
 
 /// One version of a text file. Cloning shares the bytes.
 #[derive(Clone)]
@@ -19,9 +25,10 @@ pub struct Text(Rc<Shared>);
 struct Shared {
     bytes: Vec<u8>,
     hash: OnceCell<Hash>,
+    /// What [`Text::hash_slice`] has taken in so far.
+    hasher: RefCell<Option<Box<blake3::Hasher>>>,
     has_cr: OnceCell<bool>,
-    /// Lives only while a diff uses it: it can be four times the size of the text.
-    line_ends: RefCell<Weak<Vec<u32>>>,
+    tally: OnceCell<Box<[u32]>>,
 }
 
 /// Why the host's `read` would refuse a file.
@@ -54,8 +61,8 @@ impl Text {
         if memchr(0, &bytes[..bytes.len().min(BINARY_SAMPLE_BYTES)]).is_some() {
             return Err(NotText::Binary);
         }
-        if let Err(error) = str::from_utf8(bytes) {
-            let line = memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
+        if let Err(error) = utf8(bytes) {
+            let line = count_newlines(&bytes[..error.valid_up_to()]) + 1;
             return Err(NotText::InvalidUtf8 { line });
         }
         Ok(())
@@ -67,8 +74,19 @@ impl Text {
             bytes,
             hash: OnceCell::new(),
             has_cr: OnceCell::new(),
-            line_ends: RefCell::default(),
+            hasher: RefCell::default(),
+            tally: OnceCell::new(),
         }))
+    }
+
+    /// The version that splices make of this one, unchecked. `None`: they do not fit.
+    pub fn spliced(&self, splices: &[Splice], inserted: &[u8]) -> Option<Self> {
+        let after = Self::derived(Splice::pieces(splices, self.as_bytes(), inserted)?.concat());
+        // This spares a scan.
+        if self.0.has_cr.get() == Some(&false) {
+            after.0.has_cr.get_or_init(|| memchr(b'\r', inserted).is_some());
+        }
+        Some(after)
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -76,7 +94,26 @@ impl Text {
     }
 
     pub fn hash(&self) -> Hash {
-        *self.0.hash.get_or_init(|| Hash::of(self.as_bytes()))
+        loop {
+            if let Some(hash) = self.hash_slice() {
+                return hash;
+            }
+        }
+    }
+
+    /// Does a little of the work of [`Self::hash`], and gives the hash once it is all done.
+    pub fn hash_slice(&self) -> Option<Hash> {
+        if self.0.hash.get().is_none() {
+            let mut hasher = self.0.hasher.take().unwrap_or_default();
+            let rest = &self.as_bytes()[hasher.count() as usize..];
+            hasher.update(&rest[..rest.len().min(HASH_SLICE_BYTES)]);
+            if rest.len() > HASH_SLICE_BYTES {
+                self.0.hasher.replace(Some(hasher));
+            } else {
+                self.assume_hash(Hash(hasher.finalize().into()));
+            }
+        }
+        self.0.hash.get().copied()
     }
 
     /// Takes a hash that was computed elsewhere.
@@ -109,34 +146,17 @@ impl Text {
         *self.0.has_cr.get_or_init(|| memchr(b'\r', self.as_bytes()).is_some())
     }
 
-    /// The offset just past each newline, and past a last line that has none.
-    pub(crate) fn line_ends(&self) -> Rc<Vec<u32>> {
-        let mut shared = self.0.line_ends.borrow_mut();
-        shared.upgrade().unwrap_or_else(|| {
-            let count = memchr_iter(b'\n', self.as_bytes()).count();
-            let mut ends = Vec::with_capacity(count + 1);
-            // A search costs more than it skips where lines are very short.
-            if count > self.len() / 8 {
-                ends.extend(
-                    (1..).zip(self.as_bytes()).filter(|(_, byte)| **byte == b'\n').map(|(end, _)| end),
-                );
-            } else {
-                ends.extend(memchr_iter(b'\n', self.as_bytes()).map(|at| at as u32 + 1));
-            }
-            if self.as_bytes().last().is_some_and(|&last| last != b'\n') {
-                ends.push(self.len() as u32);
-            }
-            let ends = Rc::new(ends);
-            *shared = Rc::downgrade(&ends);
-            ends
-        })
+    #[inline]
+    pub(crate) fn tally(&self) -> &[u32] {
+        self.0.tally.get_or_init(|| tally(self.as_bytes()))
     }
 
-    /// Spares a scan of this text, which is made of parts of `source` and of `inserted`.
-    pub(crate) fn inherit(&self, source: &Self, inserted: &[u8]) {
-        if source.0.has_cr.get() == Some(&false) {
-            self.0.has_cr.get_or_init(|| memchr(b'\r', inserted).is_some());
-        }
+    pub(crate) fn newlines(&self) -> usize {
+        self.tally().last().map_or(0, |&total| total as usize)
+    }
+
+    pub(crate) fn is_long(&self) -> bool {
+        self.len() > LINES_MAX && self.newlines() > LINES_MAX
     }
 
     /// Equal for clones, and different for any two other live texts.
@@ -147,7 +167,8 @@ impl Text {
 
 impl PartialEq for Text {
     fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0) || memchr::arch::all::is_equal(self.as_bytes(), other.as_bytes())
+        Rc::ptr_eq(&self.0, &other.0)
+            || (self.len() == other.len() && common_prefix(self.as_bytes(), other.as_bytes()) == self.len())
     }
 }
 
@@ -159,6 +180,27 @@ impl fmt::Debug for Text {
     }
 }
 
+/// As [`str::from_utf8`], but several times as fast.
+pub fn utf8(bytes: &[u8]) -> Result<&str, simdutf8::compat::Utf8Error> {
+    simdutf8::compat::from_utf8(bytes)
+}
+
 pub(crate) fn display(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).replace("\r\n", "\n")
+    match utf8(bytes) {
+        Ok(text) if memchr(b'\r', bytes).is_none() => text.into(),
+        _ => String::from_utf8_lossy(&with_bare_newlines(bytes)).into(),
+    }
+}
+
+/// The bytes with each CRLF as LF.
+pub(crate) fn with_bare_newlines(bytes: &[u8]) -> Vec<u8> {
+    let (mut bare, mut length) = (bytes.to_vec(), 0);
+    // Without a branch, this takes as long for the shortest lines as for any.
+    for pair in bytes.windows(2) {
+        bare[length] = pair[0];
+        length += usize::from((pair[0] != b'\r') | (pair[1] != b'\n'));
+    }
+    bare.truncate(length);
+    bare.extend(bytes.last());
+    bare
 }

@@ -10,7 +10,7 @@ use crate::diff::{Diff, DiffsTo};
 use crate::lines::{Lines, balance, fingerprint, is_wordy, split};
 use crate::regions::moves;
 use crate::rewrite::Rewrite;
-use crate::{Map, Set, Span, Text};
+use crate::{LINES_MAX, Map, Set, Span, Text};
 
 const THEIRS_MAX: usize = 4096;
 const OWN_MAX: usize = 256;
@@ -48,10 +48,19 @@ impl Trail {
         self.theirs.iter().map(each).sum::<usize>() + 8 * self.own.len()
     }
 
+    pub fn has_theirs(&self) -> bool {
+        !self.theirs.is_empty()
+    }
+
     pub fn record_own(&mut self, rewrite: &Rewrite) {
-        let passages = rewrite.passages(0).into_iter();
-        let total =
-            passages.map(|(before, after)| balance(split(before), split(after))).fold(0, u64::wrapping_add);
+        let mut passages = rewrite.passages(0);
+        let bytes: usize = passages.iter().map(|(before, after)| before.len() + after.len()).sum();
+        // The view of a long text ends with the next change by another, so nothing would ask for this.
+        if bytes > LINES_MAX && (rewrite.before.is_long() || rewrite.after.is_long()) {
+            passages.clear();
+        }
+        let balances = passages.into_iter().map(|(before, after)| balance(split(before), split(after)));
+        let total = balances.fold(0, u64::wrapping_add);
         if self.own.len() == OWN_MAX {
             self.own.pop_front();
         }

@@ -1,12 +1,12 @@
 //! One reader's view of one file.
 
-use crate::Text;
 use crate::diff::DiffsTo;
 use crate::knowledge::{Carrier, Knowledge};
 use crate::plan::{Effect, Plan};
 use crate::ranges::Ranges;
 use crate::reading::{Reading, Window};
 use crate::trail::Trail;
+use crate::{LINES_MAX, Text};
 
 pub(crate) struct View {
     /// What the model knew when it made the calls that are now running, plus their changes.
@@ -24,6 +24,15 @@ impl View {
 
     pub fn each_knowledge(&mut self) -> impl Iterator<Item = &mut Knowledge> {
         std::iter::once(&mut self.known).chain(&mut self.next)
+    }
+
+    /// Whether going on to `current`, and adding so many lines, could take a comparison of long texts.
+    pub fn is_outgrown_by(&self, current: &Text, added_lines: usize) -> bool {
+        let (texts, _) = self.holdings();
+        let has_foreign =
+            std::iter::once(&self.known).chain(&self.next).any(|it| !it.belief.foreign.is_empty());
+        let knows_others = has_foreign || self.trail.has_theirs() || texts.iter().any(|text| text != current);
+        knows_others && (added_lines > LINES_MAX || current.is_long() || texts.iter().any(Text::is_long))
     }
 
     fn upcoming(&mut self) -> &mut Knowledge {

@@ -2,9 +2,8 @@
 
 use shoal_wire::Code;
 
-use crate::Text;
 use crate::diff::{Diff, DiffsTo};
-use crate::endings::in_style_of;
+use crate::endings::{in_style_of, keeps_endings};
 use crate::knowledge::{Knowledge, Lapse};
 use crate::lines::Lines;
 use crate::merge::{Beside, merge};
@@ -14,6 +13,7 @@ use crate::ranges::Ranges;
 use crate::reading::Reading;
 use crate::rejection::{Clash, Rejection};
 use crate::view::View;
+use crate::{LINES_MAX, Text};
 
 pub(crate) fn create(content: &str, cx: &Context) -> Result<Plan, Rejection> {
     Rejection::check_size(content.len(), "write", cx)?;
@@ -23,9 +23,18 @@ pub(crate) fn create(content: &str, cx: &Context) -> Result<Plan, Rejection> {
 
 pub(crate) fn plan(view: &View, current: &Text, content: &str, cx: &Context) -> Result<Plan, Rejection> {
     Rejection::check_size(content.len(), "write", cx)?;
+    let content = Text::derived(content.into());
+    if view.is_outgrown_by(current, content.newlines()) {
+        return Err(Rejection::too_long("write", cx));
+    }
     let base = view.known.base().ok_or_else(|| reread(&why_no_base(view, current), cx))?;
+    if !keeps_endings(base, &content) {
+        let cause =
+            format!("its line endings are mixed, and cannot be kept past {LINES_MAX} lines — use edit");
+        return Err(Rejection::cannot(Code::PayloadTooLarge, "write", &cause, cx));
+    }
     let stale = base != current;
-    let own = in_style_of(if stale { base } else { current }, &Text::derived(content.into()));
+    let own = in_style_of(if stale { base } else { current }, &content);
     let intended = own.after.clone();
     let version = DiffsTo::new(current);
     let (mut rewrite, mut shared) = (own, false);

@@ -1,8 +1,11 @@
 //! How file content is named and changed.
 
 use std::fmt;
+use std::iter::zip;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+const WORD_BYTES: usize = size_of::<u128>();
 
 /// The BLAKE3 hash of a file's bytes. Hexadecimal on the wire.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,6 +40,27 @@ impl<'de> Deserialize<'de> for Hash {
         let hash = blake3::Hash::from_hex(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
         Ok(Self(hash.into()))
     }
+}
+
+/// How many bytes the two begin with alike. It compares words, since WASI's `memcmp` takes a byte at a time.
+#[inline]
+pub fn common_prefix(one: &[u8], other: &[u8]) -> usize {
+    let words = zip(one.as_chunks().0, other.as_chunks().0).take_while(same_word).count() * WORD_BYTES;
+    words + zip(&one[words..], &other[words..]).take_while(|(one, other)| one == other).count()
+}
+
+/// How many bytes the two end with alike.
+#[inline]
+pub fn common_suffix(one: &[u8], other: &[u8]) -> usize {
+    let words = zip(one.as_rchunks().1.iter().rev(), other.as_rchunks().1.iter().rev());
+    let words = words.take_while(same_word).count() * WORD_BYTES;
+    let bytes = zip(one[..one.len() - words].iter().rev(), other[..other.len() - words].iter().rev());
+    words + bytes.take_while(|(one, other)| one == other).count()
+}
+
+#[inline]
+fn same_word((one, other): &(&[u8; WORD_BYTES], &[u8; WORD_BYTES])) -> bool {
+    u128::from_ne_bytes(**one) == u128::from_ne_bytes(**other)
 }
 
 /// Replaces `removed` bytes at offset `at` of the old content with `inserted` new ones.

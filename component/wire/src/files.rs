@@ -39,6 +39,9 @@ pub struct Publish {
     /// The branch that the session takes its checkout to be on. Any other gets `VERSION_CONFLICT`.
     #[serde(default)]
     pub branch: Option<String>,
+    /// The client has the expected bytes, so a stale answer may use [`FileState::splices`].
+    #[serde(default)]
+    pub takes_splices: bool,
 }
 call!(Publish, "file.publish", Publication);
 
@@ -118,6 +121,9 @@ pub struct FileState {
     pub ignored: bool,
     /// Its latest changes through Shoal, newest first. Where their hashes do not chain, something else wrote.
     pub recent: Vec<ChangeInfo>,
+    /// If present, the tail has only the new bytes of these splices, which make the file of the expected version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub splices: Option<Vec<Splice>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

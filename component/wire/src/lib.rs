@@ -25,5 +25,5 @@ mod content;
 mod envelope;
 
 pub use code::{Code, Refusal};
-pub use content::{Hash, Splice};
+pub use content::{Hash, Splice, common_prefix, common_suffix};
 pub use envelope::{Call, ClientHeader, Push, WriterHeader};

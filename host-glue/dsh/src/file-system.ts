@@ -1,12 +1,21 @@
 // dsh's file provider, with every change sent through the component.
 import { realpathSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
+import { StringDecoder } from 'node:string_decoder';
+import { setImmediate } from 'node:timers/promises';
 
-import { FsError } from '@deepseek-ai/dsh-fs';
 import { SandboxedFileSystem } from '@deepseek-ai/dsh-fs-sandbox';
 
-import type { Basis, Change, Mutation, Target } from '../generated/interfaces/shoal-client-files.js';
+import type {
+  Basis,
+  Change,
+  Extent,
+  Finding,
+  Guard,
+  Mutation,
+  Origin,
+  Target,
+} from '../generated/interfaces/shoal-client-files.js';
 import type { Call } from '../generated/interfaces/shoal-client-sessions.js';
 import type { ToolCall } from './calls.ts';
 import { Trapped } from './component.ts';
@@ -14,8 +23,10 @@ import type { FileTarget, SandboxPolicy } from './host.ts';
 import type { Api } from './instance.ts';
 import { spelled } from './platform.ts';
 import type { Plugin } from './plugin.ts';
+import { readWhole } from './whole-file.ts';
 
 const PIECE_BYTES = 64 << 10;
+const BOM = Buffer.from('\uFEFF');
 
 /** The host's own guard on a change. */
 type Intent = { kind: 'createIfAbsent' } | { kind?: 'replaceIfVersion'; version: string } | undefined;
@@ -49,17 +60,39 @@ function resolveExisting(path: string, cwd?: string): FileTarget | undefined {
   }
 }
 
-/** One string of many megabytes would set off a full garbage collection. */
-async function* decodeInPieces(bytes: Uint8Array): AsyncIterable<string> {
-  const decoder = new TextDecoder();
-  for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
-    yield decoder.decode(bytes.subarray(at, at + PIECE_BYTES), { stream: true });
+/**
+ * One string of many megabytes would set off a full garbage collection, and its reader would hold up the event loop.
+ * `TextDecoder` is several times slower when it streams.
+ */
+async function* decodeInPieces(bytes: Buffer): AsyncIterable<string> {
+  const decoder = new StringDecoder();
+  for (
+    let at = bytes.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0;
+    at < bytes.length;
+    at += PIECE_BYTES
+  ) {
+    yield decoder.write(bytes.subarray(at, at + PIECE_BYTES));
+    await setImmediate();
   }
 }
 
 /** Views take the place of the host's versions for these two. */
 function isStockTool(running: ToolCall | undefined): boolean {
   return running?.exec.name === 'edit' || running?.exec.name === 'write';
+}
+
+function guardOf(intent: Intent): Guard {
+  if (!intent) return { tag: 'nothing' };
+  return intent.kind === 'createIfAbsent' ? { tag: 'absence' } : { tag: 'version', val: intent.version };
+}
+
+function originOf(running: ToolCall | undefined, intent: Intent): Origin {
+  if (isStockTool(running)) return { tag: 'file-tool' };
+  const command = running?.exec.arguments['command'];
+  return {
+    tag: 'other',
+    val: { guard: guardOf(intent), command: typeof command === 'string' ? command : undefined },
+  };
 }
 
 function takeMutation(api: Api, ticket: number): Mutation {
@@ -71,36 +104,38 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
   let pluginCalls = 0n;
 
   /** Reads a file for a call. Gives nothing where stock has an error to raise, or the file is too large. */
-  async function load(fs: SandboxedFileSystem, call: Call, target: FileTarget, signal?: AbortSignal) {
-    const info = await fs.stat(target, signal);
-    if (info?.type !== 'file' || info.size > bytesMax) return undefined;
-    const bytes = await readFile(target.targetKey, { signal }).catch(() => undefined);
+  async function load(call: Call, target: FileTarget, signal?: AbortSignal) {
+    const bytes = await readWhole(target.targetKey, bytesMax).catch(() => undefined);
+    if (signal?.aborted) return undefined;
     return bytes && component.call((api) => api.files.loaded(call, spelled(target.targetKey), bytes))
       ? bytes
       : undefined;
   }
 
-  async function readForCall(fs: SandboxedFileSystem, target: FileTarget, signal?: AbortSignal) {
+  async function readForCall(target: FileTarget, signal?: AbortSignal) {
     const running = calls.current();
-    return running && load(fs, running.call, target, signal);
+    return running && load(running.call, target, signal);
   }
 
-  /** Turns the guard that another tool or plugin asked for into a basis. */
-  async function basisOf(
+  /** Looks at the file as far as the component wants. */
+  async function termsFor(
     fs: SandboxedFileSystem,
     call: Call,
-    { target, intent, signal }: Request,
-  ): Promise<Basis> {
-    if (!intent) return 'anything';
-    if (intent.kind === 'createIfAbsent') return 'absence';
-    const loaded = component.call((api) => api.files.hasLoaded(call, spelled(target.targetKey)));
-    // `str_replace_editor` inserts at a line number from an earlier view, which no merge can mend.
-    if (loaded && calls.current()?.exec.arguments['command'] !== 'insert') return 'view';
-    if (!loaded) await load(fs, call, target, signal);
-    if ((await fs.stat(target, signal))?.version === intent.version) return 'view';
-    throw new FsError(
-      `cannot write "${target.displayPath}": file changed since it was read`,
-      'FS_STALE_VERSION',
+    origin: Origin,
+    request: Request,
+    finding: Finding = { tag: 'not-looked' },
+  ): Promise<[Basis, Extent]> {
+    const { target, signal } = request;
+    const terms = component.call((api) => api.files.termsFor(call, toTarget(target), origin, finding));
+    if (terms.tag === 'settled') return terms.val;
+    if (terms.val === 'content-then-version') await load(call, target, signal);
+    const info = await fs.stat(target, signal);
+    return termsFor(
+      fs,
+      call,
+      origin,
+      request,
+      info ? { tag: 'version', val: info.version } : { tag: 'no-file' },
     );
   }
 
@@ -117,8 +152,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
       byProgram: false,
     };
     try {
-      const basis = stock ? 'view' : await basisOf(fs, call, request);
-      const extent = stock && !call.byProgram ? 'window' : 'whole';
+      const [basis, extent] = await termsFor(fs, call, originOf(running, request.intent), request);
       const mutation = await component
         .run((api) => api.files.mutate(call, target, change, basis, extent), takeMutation, signal)
         .catch((error: unknown) => {
@@ -141,12 +175,12 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
     }
 
     override async readText(target: FileTarget, signal?: AbortSignal): Promise<string> {
-      const bytes = await readForCall(this, target, signal);
+      const bytes = await readForCall(target, signal);
       return bytes ? new TextDecoder().decode(bytes) : super.readText(target, signal);
     }
 
     override async streamText(target: FileTarget, signal?: AbortSignal): Promise<AsyncIterable<string>> {
-      const bytes = await readForCall(this, target, signal);
+      const bytes = await readForCall(target, signal);
       return bytes ? decodeInPieces(bytes) : super.streamText(target, signal);
     }
 

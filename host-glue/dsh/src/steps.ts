@@ -57,6 +57,8 @@ export function prepareSteps(plugin: Plugin): void {
         mended.add(session);
         await mendDanglingCalls(plugin, session);
       }
+      // The host flushes its log here.
+      component.tell((api) => api.steps.begin(session.id));
       const decision = await next();
       if (decision.kind !== 'enter') return decision;
       const messages = decision.messages.filter((message) => !isBell(message));

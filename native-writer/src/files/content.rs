@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use shoal_wire::limits::FILE_BYTES_MAX;
 use shoal_wire::{Hash, Splice};
 
+use super::delta::{self, DELTA_WORTH_BYTES};
 use crate::clock;
 use crate::connection::Bytes;
 use crate::os::{self, Stat};
@@ -28,6 +29,8 @@ const WRITE_BYTES: usize = 512 << 10;
 pub struct Content {
     pub bytes: Bytes,
     pub hash: Hash,
+    /// An earlier version, and the edit by which something outside Shoal made this one of it.
+    pub origin: Option<(Hash, Arc<Edit>)>,
 }
 
 impl Content {
@@ -38,7 +41,13 @@ impl Content {
         if bytes.len() > FILE_BYTES_MAX {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        Ok(Self { hash: Hash::of(&bytes), bytes: Arc::new(bytes) })
+        Ok(Self { hash: Hash::of(&bytes), bytes: Arc::new(bytes), origin: None })
+    }
+
+    pub fn following(self, earlier: &Self) -> Self {
+        let edit =
+            (self.bytes.len() >= DELTA_WORTH_BYTES).then(|| delta::between(&earlier.bytes, &self.bytes));
+        Self { origin: edit.flatten().map(|edit| (earlier.hash, Arc::new(edit))), ..self }
     }
 }
 

@@ -150,6 +150,7 @@ impl Rewrite {
                     fence: None,
                     cause,
                     branch: None,
+                    takes_splices: false,
                 };
                 super::publish(writer, session, body, bytes, kept)?
             }

@@ -10,6 +10,7 @@ use shoal_wire::limits::FILE_BYTES_MAX;
 use shoal_wire::{Code, Hash};
 
 use super::content::{Content, Edit, file_holds};
+use super::delta::{self, DELTA_WORTH_BYTES};
 use super::turns::Turn;
 use super::{Answer, Target, holds, is_ignored};
 use crate::connection::Bytes;
@@ -25,6 +26,8 @@ pub struct Locked {
     pub session: Arc<Session>,
     pub target: Target,
     fence: Option<Fence>,
+    /// A version that a stale answer may describe the file by.
+    pub client_has: Option<Hash>,
     /// What the file holds now, for the cache: some content, and an edit still to be applied to it.
     latest: Option<(Stat, Content, Option<Arc<Edit>>)>,
     pub turn: Turn,
@@ -80,7 +83,16 @@ impl Locked {
         let turn = writer.files.turns.take(&target.path, Some(&session.id))?;
         writer.files.holds.check(&target.path)?;
         claims::check(writer, session, &target.path, fence)?;
-        Ok(Self { writer, session: session.clone(), target, fence, latest: None, turn, spent: Vec::new() })
+        Ok(Self {
+            writer,
+            session: session.clone(),
+            target,
+            fence,
+            client_has: None,
+            latest: None,
+            turn,
+            spent: Vec::new(),
+        })
     }
 
     /// Opens the file, refusing one that Shoal must not change.
@@ -104,7 +116,8 @@ impl Locked {
         let content = match cached {
             Some((known, content)) if known == stat && presumed == Some(content.hash) => content,
             Some((_, content)) if file_holds(&file, &[&content.bytes]).map_err(failed)? => content,
-            _ => Content::read(&file, &stat).map_err(failed)?,
+            Some((_, earlier)) => Content::read(&file, &stat).map_err(failed)?.following(&earlier),
+            None => Content::read(&file, &stat).map_err(failed)?,
         };
         *latest = Some((stat, content.clone(), None));
         Ok(Some(Present { file, stat, content }))
@@ -129,29 +142,60 @@ impl Locked {
     /// Notes for the cache that `edit` turned what was read into a file with this metadata and hash.
     pub fn edited(&mut self, stat: Option<Stat>, edit: Arc<Edit>, hash: Hash) {
         let bytes = self.latest.take().map(|(_, old, _)| old.bytes).unwrap_or_default();
-        self.latest = stat.map(|stat| (stat, Content { bytes, hash }, Some(edit)));
+        self.latest = stat.map(|stat| (stat, Content { bytes, hash, origin: None }, Some(edit)));
     }
 
     pub fn removed(&mut self) {
         self.latest = None;
     }
 
-    /// The file as it is now, and what history knows of it.
-    pub fn describe(&mut self) -> Result<(FileState, Option<Bytes>)> {
+    /// The file as it is now, and what history knows of it. `presumed` is as for [`Self::read`].
+    pub fn describe(&mut self, presumed: Option<Hash>) -> Result<(FileState, Option<Bytes>)> {
         let path = self.target.path.clone();
         let recent = self.writer.store.read(move |db| history::recent(db, &path));
-        let present = self.target.open_parent()?.map(|directory| self.read(&directory, None)).transpose()?;
+        let present =
+            self.target.open_parent()?.map(|directory| self.read(&directory, presumed)).transpose()?;
         let content = present.flatten().map(|present| present.content);
         let ignored =
             self.target.checkout.as_ref().is_some_and(|it| is_ignored(it, Path::new(&self.target.path)));
-        let state = FileState { hash: content.as_ref().map(|it| it.hash), ignored, recent: recent.wait()? };
+        let state = FileState {
+            hash: content.as_ref().map(|it| it.hash),
+            ignored,
+            recent: recent.wait()?,
+            splices: None,
+        };
         Ok((state, content.map(|it| it.bytes)))
     }
 
     pub fn stale(&mut self) -> Result<Answer> {
-        let (state, bytes) = self.describe()?;
+        self.stale_as(None)
+    }
+
+    /// As [`Self::stale`], for a file that has just been read and found to have this hash.
+    pub fn stale_as(&mut self, found: Option<Hash>) -> Result<Answer> {
+        let (mut state, mut bytes) = self.describe(found)?;
+        if let Some(Edit { splices, inserted }) = bytes.as_ref().and_then(|_| self.edit_for_client()) {
+            (state.splices, bytes) = (Some(splices), Some(Arc::new(inserted)));
+        }
         self.turn.keep_for(&self.session.id);
         Ok((Publication::Stale(state), bytes))
+    }
+
+    /// What turns the client's version into the one that was just read, if that is known and small.
+    fn edit_for_client(&self) -> Option<Edit> {
+        let (known, (_, content, _)) = (self.client_has?, self.latest.as_ref()?);
+        if content.bytes.len() < DELTA_WORTH_BYTES {
+            return None;
+        }
+        let stored = content.origin.as_ref().map_or(content.hash, |(earlier, _)| *earlier);
+        let mut edits = Vec::new();
+        if stored != known {
+            let path = self.target.path.clone();
+            let read = self.writer.store.read(move |db| history::splices_between(db, &path, known, stored));
+            edits = read.wait().ok()??;
+        }
+        edits.extend(content.origin.iter().map(|(_, edit)| edit.splices.clone()));
+        delta::composed(&edits, &content.bytes)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod content;
 mod decide;
+mod delta;
 mod evidence;
 mod exchange;
 mod holds;
@@ -106,6 +107,7 @@ fn publish(
         check_branch(session, &target, body.branch)?;
         let file = kept.push_mut(Locked::one(writer, session, target, body.fence)?);
         let edit = content::Edit { splices: body.splices, inserted };
+        file.client_has = body.expected.filter(|_| body.takes_splices);
         publish::publish(file, &order, body.expected, Arc::new(edit), body.umask)
     })
 }
@@ -174,7 +176,7 @@ async fn inspect(
     let look = move || {
         let mut file = Locked::one(writer, &session, Target::locate(writer, &session, &body.path)?, None)?;
         file.turn.keep_if_was_kept();
-        let (state, bytes) = file.describe()?;
+        let (state, bytes) = file.describe(None)?;
         let bytes = bytes.filter(|_| state.hash != body.known);
         Ok((state, bytes))
     };

@@ -32,7 +32,7 @@ pub fn publish(
     let directory = file.target.open_parent()?;
     let old = directory.as_ref().map(|directory| file.read(directory, expected)).transpose()?.flatten();
     if old.as_ref().map(|old| old.content.hash) != expected && !failpoints::skips("check_hash") {
-        return file.stale();
+        return file.stale_as(old.map(|old| old.content.hash));
     }
     let path = &file.target.path;
     let Some(pieces) = edit.pieces(old.as_ref().map_or(&[], |old| &old.content.bytes)) else {

@@ -16,7 +16,7 @@ use shoal_wire::sessions::Author;
 
 pub use log::{AUTHORS, SELECT, event};
 pub use retention::{count_growth, prune_if_due};
-pub use versions::load;
+pub use versions::{load, splices_between};
 
 use crate::files::{self, Content};
 use crate::router::Router;
@@ -169,6 +169,6 @@ impl Sighting {
 
     fn keep_content(&self, db: &Db, writer: &Writer) -> Result<()> {
         let Some((content, _)) = &self.content else { return Ok(()) };
-        writer.history.keep_whole(db, &self.path, content.hash, &content.bytes)
+        writer.history.keep_found(db, &self.path, content)
     }
 }

@@ -1,7 +1,7 @@
 //! A file's versions: whole ones, and chains of edits on them.
 
 use rusqlite::params;
-use shoal_wire::{Code, Hash, Refusal};
+use shoal_wire::{Code, Hash, Refusal, Splice};
 
 use super::History;
 use crate::failpoints;
@@ -15,7 +15,13 @@ const CHAIN_DEPTH_MAX: u64 = 500;
 /// as its newest, so this bounds what pruning cannot free.
 const CHAIN_BYTES_MIN: usize = 16 << 10;
 
+/// A whole copy of this size is likely to fill the log.
+const LARGE_BYTES: usize = 256 << 10;
+
 const SPLICE_BYTES: usize = 48;
+
+/// A client that is further behind than this many edits is sent the whole file.
+const CATCH_UP_MAX: usize = 64;
 
 struct Link {
     id: u64,
@@ -32,9 +38,22 @@ fn find(db: &Db, path: &str, hash: Hash) -> Result<Option<Link>> {
 }
 
 impl History {
+    /// Keeps a version that was found in the file.
+    pub fn keep_found(&self, db: &Db, path: &str, content: &Content) -> Result<()> {
+        let Content { bytes, hash, origin } = content;
+        match origin {
+            _ if failpoints::skips("history") || find(db, path, *hash)?.is_some() => Ok(()),
+            Some((base, edit)) if self.try_chain(db, path, (*base, bytes.len()), edit, *hash)? => Ok(()),
+            _ => self.keep_whole(db, path, *hash, bytes),
+        }
+    }
+
     pub fn keep_whole(&self, db: &Db, path: &str, hash: Hash, bytes: &[u8]) -> Result<()> {
         if !failpoints::skips("history") && find(db, path, hash)?.is_none() {
             self.schedule.count(bytes.len());
+            if bytes.len() >= LARGE_BYTES {
+                db.put_off_checkpoint()?;
+            }
             let sql = "INSERT INTO versions (path, hash, depth, chain_bytes, bytes) VALUES (?, ?, 0, 0, ?)";
             db.run(sql, params![path, hash.0, bytes])?;
         }
@@ -54,26 +73,48 @@ impl History {
             return Ok(());
         }
         let Some(base) = base else { return self.keep_whole(db, path, hash, &edit.inserted) };
+        if self.try_chain(db, path, (base.hash, base.bytes.len()), edit, hash)? {
+            return Ok(());
+        }
+        self.keep_whole(db, path, hash, &edit.pieces(&base.bytes).ok_or_else(|| damaged(path))?.concat())
+    }
+
+    /// Keeps a version as an edit, unless its base is not kept or has a chain too long for a file of that size.
+    fn try_chain(
+        &self,
+        db: &Db,
+        path: &str,
+        (base, file_bytes): (Hash, usize),
+        edit: &Edit,
+        hash: Hash,
+    ) -> Result<bool> {
         let cost = edit.inserted.len() + edit.splices.len() * SPLICE_BYTES;
         let has_room = |link: &Link| {
-            link.depth < CHAIN_DEPTH_MAX && link.chain_bytes + cost <= base.bytes.len().max(CHAIN_BYTES_MIN)
+            link.depth < CHAIN_DEPTH_MAX && link.chain_bytes + cost <= file_bytes.max(CHAIN_BYTES_MIN)
         };
-        let Some(link) = find(db, path, base.hash)?.filter(has_room) else {
-            return self.keep_whole(
-                db,
-                path,
-                hash,
-                &edit.pieces(&base.bytes).ok_or_else(|| damaged(path))?.concat(),
-            );
-        };
+        let Some(link) = find(db, path, base)?.filter(has_room) else { return Ok(false) };
         self.schedule.count(cost);
         db.run(
             "INSERT INTO versions (path, hash, base, depth, chain_bytes, splices, bytes) VALUES (?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO NOTHING",
             params![path, hash.0, link.id, link.depth + 1, link.chain_bytes + cost, Json(&edit.splices), edit.inserted],
         )
-        .map(drop)
+        .map(|_| true)
     }
+}
+
+/// The splices of each edit that led from one version to another, oldest first, if they are stored so.
+pub fn splices_between(db: &Db, path: &str, from: Hash, to: Hash) -> Result<Option<Vec<Vec<Splice>>>> {
+    let Some((from, to)) = find(db, path, from)?.zip(find(db, path, to)?) else { return Ok(None) };
+    let (mut id, mut edits) = (to.id, Vec::new());
+    while id != from.id {
+        let sql = "SELECT base, splices FROM versions WHERE id = ? AND base IS NOT NULL";
+        let link = db.first(sql, [id], |row| Ok((row.get(0)?, Json::at(row, 1)?)))?;
+        let Some((base, splices)) = link.filter(|_| edits.len() < CATCH_UP_MAX) else { return Ok(None) };
+        edits.insert(0, splices);
+        id = base;
+    }
+    Ok(Some(edits))
 }
 
 /// A version as stored. Rebuilding it needs no database.

@@ -8,6 +8,7 @@ mod schema;
 pub mod upkeep;
 mod values;
 
+use std::cell::Cell;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::{Arc, mpsc};
@@ -54,7 +55,9 @@ impl From<Error> for Refusal {
 }
 
 /// The connection as jobs see it. Statements are prepared once.
-pub struct Db(Connection);
+pub struct Db(Connection, IsCheckpointPutOff);
+
+type IsCheckpointPutOff = Cell<bool>;
 
 impl Db {
     /// Returns how many rows changed.
@@ -93,6 +96,21 @@ impl Db {
         Ok(result?)
     }
 
+    /// For a job that fills the log. Its commit returns once the log is flushed, and the next copies the log to the
+    /// database.
+    pub fn put_off_checkpoint(&self) -> Result<()> {
+        self.1.set(true);
+        self.pragma("PRAGMA wal_autocheckpoint = 0")
+    }
+
+    fn resume_checkpoints(&self) -> Result<()> {
+        if self.1.get() {
+            schema::checkpoint_when_full(&self.0)?;
+            self.1.set(false);
+        }
+        Ok(())
+    }
+
     /// For a pragma, which may act when it is prepared, and once for each row that it gives.
     pub fn pragma(&self, sql: &str) -> Result<()> {
         Ok(self.0.prepare(sql)?.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<()>>()?)
@@ -108,7 +126,7 @@ impl Store {
     pub fn open(state_dir: &Path) -> std::result::Result<(Self, Run), String> {
         let (connection, run) = schema::open(state_dir)?;
         let (queue, messages) = mpsc::channel();
-        std::thread::spawn(move || committer::run(Db(connection), messages));
+        std::thread::spawn(move || committer::run(Db(connection, Cell::default()), messages));
         Ok((Self { queue }, run))
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use shoal_tests::{Agent, World, refused, text};
 use shoal_wire::failpoints::Action;
-use shoal_wire::files::Publish;
+use shoal_wire::files::{Publication, Publish};
 use shoal_wire::history::{Forget, Log, Page, ReadChange, Side};
 use shoal_wire::sessions::{Attach, DescribeProject, Detach, SessionKind};
 use shoal_wire::{Code, Splice};
@@ -21,6 +21,40 @@ fn noise(random: &mut fastrand::Rng, length: usize) -> String {
 
 fn is_kept(agent: &mut Agent, change: u64) -> bool {
     [Side::Before, Side::After].into_iter().all(|side| agent.call(ReadChange { change, side }).is_ok())
+}
+
+#[test]
+fn a_large_file_that_others_changed_is_sent_and_stored_as_edits() {
+    let mut world = World::started();
+    let first = noise(&mut fastrand::Rng::with_seed(3), 1 << 20);
+    let mut a = world.agent("a");
+    a.write("x", &first);
+    let splices = vec![Splice { at: 900_000, removed: 7, inserted: 4 }];
+    let by_peer = Publish { splices, ..a.replacement("x", Some(&first), "") };
+    committed(a.publish(by_peer, "peer"));
+    let current = format!("outside{}", &world.read("x").unwrap()[3..]);
+    world.put("x", &current);
+
+    let mut stale = |takes_splices| {
+        let publish = Publish { takes_splices, ..a.replacement("x", Some(&first), "") };
+        let (Publication::Stale(state), tail) = a.exchange(publish, &[]).unwrap() else {
+            panic!("it landed")
+        };
+        (state.splices, tail)
+    };
+    let (splices, tail) = stale(true);
+    assert_eq!(tail, b"outsidepeer");
+    assert!(
+        Splice::pieces(&splices.unwrap(), first.as_bytes(), &tail).unwrap().concat() == current.as_bytes()
+    );
+    assert!(stale(false) == (None, current.clone().into_bytes()));
+
+    let splices = vec![Splice { at: 0, removed: 0, inserted: 4 }];
+    let last = Publish { splices, ..a.replacement("x", Some(&current), "") };
+    let last = committed(a.publish(last, "last")).change.unwrap();
+    assert!(a.version(last, Side::Before) == current);
+    world.stop();
+    assert!(state_bytes(&world) < 2 << 20, "{} bytes", state_bytes(&world));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod mutate;
 mod operation;
 mod publish;
 mod reads;
+mod terms;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

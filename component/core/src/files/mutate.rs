@@ -214,7 +214,7 @@ fn as_content<'a>(bytes: &'a [u8], target: &Target) -> Result<&'a str> {
             format!("the content is over {} MiB", FILE_BYTES_MAX >> 20),
         ));
     }
-    str::from_utf8(bytes).map_err(|error| refuse(Code::InvalidArgument, format!("the content has {error}")))
+    views::utf8(bytes).map_err(|error| refuse(Code::InvalidArgument, format!("the content has {error}")))
 }
 
 fn display(text: Option<&Text>) -> String {

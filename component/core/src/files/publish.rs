@@ -131,7 +131,18 @@ impl FileTurn<'_> {
                     }
                     return Ok(Published { decided, before: current.text, change });
                 }
-                Some(Answer { reply: Publication::Stale(state), tail }) => current = self.adopt(state, tail),
+                Some(Answer { reply: Publication::Stale(state), tail }) => {
+                    let found = match (&state.splices, &current.text) {
+                        (None, _) => Some(Text::unchecked(tail)),
+                        (Some(splices), expected) => {
+                            expected.as_ref().and_then(|text| text.spliced(splices, &tail))
+                        }
+                    };
+                    current = match found {
+                        Some(text) => self.adopt(state, text),
+                        None => self.inspect().await?,
+                    };
+                }
                 None => {}
             }
         }
@@ -151,15 +162,14 @@ impl FileTurn<'_> {
         if known.is_some() && reply.hash == known {
             return Ok(Current { text: cached, state: Some(reply), not_text: None });
         }
-        Ok(self.adopt(reply, tail))
+        Ok(self.adopt(reply, Text::unchecked(tail)))
     }
 
     /// Takes in the bytes that the writer found.
-    fn adopt(&self, state: FileState, bytes: Vec<u8>) -> Current {
+    fn adopt(&self, state: FileState, mut text: Text) -> Current {
         let Some(hash) = state.hash else {
             return Current { text: None, state: Some(state), not_text: None };
         };
-        let mut text = Text::unchecked(bytes);
         text.assume_hash(hash);
         let not_text = text.check().err();
         if not_text.is_none() {
@@ -182,8 +192,18 @@ impl FileTurn<'_> {
         let answer = match (action, current.text.as_ref().map(Text::hash)) {
             (Action::Write { splices, inserted, .. }, expected) => {
                 let (splices, branch) = (splices.clone(), caller.watch.branch());
-                let publish =
-                    Publish { session, operation, path, expected, splices, umask, fence, cause, branch };
+                let publish = Publish {
+                    session,
+                    operation,
+                    path,
+                    expected,
+                    splices,
+                    umask,
+                    fence,
+                    cause,
+                    branch,
+                    takes_splices: true,
+                };
                 client.submit(caller, &id, target, &publish, inserted).await
             }
             (Action::Remove, Some(expected)) => {

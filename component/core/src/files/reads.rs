@@ -16,8 +16,8 @@ use crate::api::sessions::Call;
 use crate::failure::to_failure;
 use crate::{Client, quote};
 
-/// Long enough for a read's result to be on its way.
-const HASH_DELAY_MS: u64 = 1;
+/// Long enough for a read's result to have reached the model.
+const HASH_DELAY_MS: u64 = 10;
 
 /// What one call of the model, and the program that it runs, have read.
 #[derive(Default)]
@@ -82,7 +82,7 @@ impl Client {
             .insert((call.id.clone(), path), text);
     }
 
-    pub fn has_loaded(&self, call: &Call, path: &str) -> bool {
+    pub(crate) fn has_loaded(&self, call: &Call, path: &str) -> bool {
         let calls = self.files.calls.borrow();
         calls.get(&key(call)).is_some_and(|reads| reads.loaded.contains_key(&(call.id.clone(), path.into())))
     }
@@ -91,9 +91,7 @@ impl Client {
         let Some(text) = self.files.take_loaded(call, path) else { return };
         let mut views = self.files.views.borrow_mut();
         if let Ok(session) = self.sessions.get(&call.session) {
-            let changed = || {
-                views.last_seen(&call.session, path).is_some_and(|seen| seen.as_bytes() != text.as_bytes())
-            };
+            let changed = || views.last_seen(&call.session, path).is_some_and(|seen| seen != text);
             // A partial read must not hide that the session's own command may have changed the file.
             if session.watch.ran_command_since_read(path) && changed() {
                 views.require_reread(&call.session, path);
@@ -112,7 +110,9 @@ impl Client {
         // An edit will need the hash, and the model is about to think for far longer than it takes.
         self.spawn(async move |client| {
             client.clock.sleep(HASH_DELAY_MS).await;
-            text.hash();
+            while text.hash_slice().is_none() {
+                client.clock.sleep(1).await;
+            }
         });
     }
 

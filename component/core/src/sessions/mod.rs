@@ -20,6 +20,7 @@ use crate::files::Unsettled;
 use crate::mail::{Briefing, Inbox, Standing, Touches, Waker};
 use crate::quote;
 use crate::shell::Watch;
+use crate::steps::EarlyLook;
 use attachment::Attachment;
 
 #[derive(Default)]
@@ -36,6 +37,7 @@ pub struct Session {
     pub notices: RefCell<Vec<String>>,
     pub claims: Claims,
     pub watch: Watch,
+    pub early_look: Cell<Option<EarlyLook>>,
     pub inbox: Inbox,
     pub standing: Standing,
     pub waker: Waker,
@@ -142,6 +144,7 @@ impl Client {
             notices: RefCell::default(),
             claims: Claims::default(),
             watch: Watch::default(),
+            early_look: Cell::default(),
             inbox: Inbox::default(),
             standing: Standing::default(),
             waker: Waker::default(),
