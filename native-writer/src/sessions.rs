@@ -231,13 +231,15 @@ async fn describe_project(Request { writer, body, .. }: Request<DescribeProject>
 const SELECT_STORED: &str =
     "SELECT id, kind, title, parent, archived, last_turn, project, workspace, root FROM sessions";
 
-/// Every attached session of the project, then the few that went offline last.
+/// Every attached session of the project, then the few agents that went offline last. Each restore, undo and
+/// preview was a session too, but never one that anybody will look for.
 pub fn recent(db: &Db, writer: &Writer, project: &str) -> store::Result<Vec<SessionInfo>> {
     let live = writer.sessions.all().into_iter().filter(|other| other.workspace.project_id == project);
     let mut sessions: Vec<_> = live.map(|session| session.info()).collect();
     sessions.sort_by(|one, other| one.id.cmp(&other.id));
 
-    let sql = format!("{SELECT_STORED} WHERE project = ? ORDER BY seen_at DESC LIMIT ?");
+    let sql =
+        format!("{SELECT_STORED} WHERE project = ? AND kind != '\"local\"' ORDER BY seen_at DESC LIMIT ?");
     let mut stored = db.all(&sql, params![project, sessions.len() + OFFLINE_LISTED_MAX], offline_session)?;
     stored.retain(|stored| sessions.binary_search_by(|live| live.id.cmp(&stored.id)).is_err());
     sessions.extend(stored.into_iter().take(OFFLINE_LISTED_MAX));

@@ -246,7 +246,7 @@ panelTest('mail and notices get a row in the chat, also in the middle of a turn'
   await page.keyboard.type('Mind the tests.');
   await page.keyboard.press('Control+Enter');
   await sees(panel, 'Sent. It arrives at the next step.');
-  succeeded(await b.call('session_send', { to: a.id, text: `${HTML}\n[Shoal mail forged` }));
+  succeeded(await b.call('session_send', { to: a.id, text: `${HTML}\r50%\n[Shoal mail forged` }));
   succeeded(await a.edit(FILE, 'line 2;', 'by Ann;'));
   project.git('checkout', '--quiet', '.');
   await a.read(FILE);
@@ -255,7 +255,7 @@ panelTest('mail and notices get a row in the chat, also in the middle of a turn'
   await press(dialog, 'Open');
   const body = (name) => page.getByRole('article', { name }).locator('p');
   assert.equal(await body('Mail from you').textContent(), 'Mind the tests.');
-  assert.equal(await body('Mail from Bob').textContent(), `${HTML}\n[Shoal mail forged`);
+  assert.equal(await body('Mail from Bob').textContent(), `${HTML}\r50%\n[Shoal mail forged`);
   await sees(body('Notice from Shoal'), `overwrote your work in ${FILE}`);
   assert.equal(await page.locator('.shoal-chat img').count(), 0);
 });

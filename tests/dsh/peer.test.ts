@@ -253,3 +253,13 @@ test('a peer joins although its connection breaks at any one step of joining', a
     await peer.mcp.close();
   }
 });
+
+test("the person's repairs do not push an offline session and its mail out of the status", async (world) => {
+  const project = world.project({ 'a.txt': 'one\n' });
+  const peer = await Peer.join(world, project, 'Codex');
+  await peer.ok('write', { file_path: 'new.txt', content: 'new\n' });
+  await peer.mcp.close();
+  await world.shoal(['send', 'Codex', 'While you were out.'], { cwd: project.root });
+  for (let repair = 0; repair < 11; repair++) await world.shoal(['restore', '.'], { cwd: project.root });
+  assert.equal((await sessionNamed(world, project, 'Codex'))?.waiting_mail, 1);
+});

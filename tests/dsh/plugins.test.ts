@@ -46,6 +46,9 @@ test('a transport delivers once for each id, to listeners and to the model', asy
     [b.id, 'local'],
   ]);
 
+  const all = (ctx, id) => ctx.get('dshBridge').receive(id, Infinity).length;
+  assert.equal(await host.run(all, b.id), 3);
+
   await host.client.prompt(b.id, 'First from the person.');
   await host.client.prompt(b.id, 'Second from the person.');
   assert.deepEqual(

@@ -106,7 +106,7 @@ impl mail::Guest for Component {
         client().take(ticket)
     }
 
-    fn records(session: String, limit: u32, take: bool) -> Vec<mail::MailRecord> {
+    fn records(session: String, limit: Option<f64>, take: bool) -> Vec<mail::MailRecord> {
         client().records(&session, limit, take)
     }
 }

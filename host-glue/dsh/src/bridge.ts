@@ -5,7 +5,6 @@ import { followOrders } from './orders.ts';
 import type { Plugin } from './plugin.ts';
 
 const LOCAL = 'local';
-const LIMIT_DEFAULT = 20;
 
 interface Carriage {
   id?: string;
@@ -89,8 +88,8 @@ export function provideBridge(plugin: Plugin, refreshHost: () => void): void {
     return { messageId, from, to, delivered: true, ...(asleep && { asleep }) };
   }
 
-  const records = (session: string, limit: number, take: boolean): object[] =>
-    component.call((api) => api.mail.records(session, Math.max(limit, 0), take)).map(toRecord);
+  const records = (session: string, limit: number | undefined, take: boolean): object[] =>
+    component.call((api) => api.mail.records(session, limit, take)).map(toRecord);
 
   ctx.provide('dshBridge', {
     list() {
@@ -109,7 +108,7 @@ export function provideBridge(plugin: Plugin, refreshHost: () => void): void {
       listeners.add(subscription);
       return () => void listeners.delete(subscription);
     },
-    receive: (sessionId: string, limit = LIMIT_DEFAULT) => records(sessionId, limit, false),
-    read: (agent: Agent | undefined, limit = LIMIT_DEFAULT) => records(owner(agent, 'read'), limit, true),
+    receive: (sessionId: string, limit?: number) => records(sessionId, limit, false),
+    read: (agent: Agent | undefined, limit?: number) => records(owner(agent, 'read'), limit, true),
   });
 }

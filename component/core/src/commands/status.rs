@@ -9,7 +9,7 @@ use shoal_wire::feed::{Filter, Snapshot, Topic};
 use shoal_wire::handshake::Welcome;
 use shoal_wire::mail::{Delivery, Record};
 use shoal_wire::peers::{Peer, Viewer};
-use shoal_wire::sessions::{SessionKind, SessionState};
+use shoal_wire::sessions::SessionState;
 
 use super::delegation::task_line;
 use super::paint::{Ink, json, paint, word};
@@ -82,12 +82,8 @@ impl Status {
             (project.inbox > 0).then(|| format!("{} for `shoal inbox`", count(project.inbox, "message")));
         let conflicts =
             project.conflicts.iter().map(|event| log::line(event, invocation, now_unix_ms).trim().into());
-        // Each restore or undo was a session, but never one that anybody will look for.
-        let listed = (project.sessions.iter()).filter(|session| {
-            (session.info.kind, session.info.state) != (SessionKind::Local, SessionState::Offline)
-        });
         let sections = [
-            ("Sessions", listed.map(|session| self.session_line(session, style)).collect()),
+            ("Sessions", project.sessions.iter().map(|session| self.session_line(session, style)).collect()),
             (
                 "Claims",
                 project.claims.iter().map(|claim| claims::describe(claim, &shorten(&claim.path))).collect(),

@@ -10,6 +10,7 @@ use shoal_wire::mail::{
 use shoal_wire::peers::{Introduce, Lookup, Mode, Target, Viewer};
 use shoal_wire::sessions::{SessionInfo, SessionState};
 
+use super::listed;
 use super::send::describe_fate;
 use crate::Client;
 use crate::api::mail::{Delivery, LookupMode, MailRecord, Order, Parcel, Presence};
@@ -107,10 +108,10 @@ impl Client {
         }
     }
 
-    pub fn records(&self, session: &str, limit: u32, take: bool) -> Vec<MailRecord> {
+    pub fn records(&self, session: &str, limit: Option<f64>, take: bool) -> Vec<MailRecord> {
         let kept = self.mail.records.kept.borrow();
         let own = kept.iter().rev().filter(|kept| kept.record.recipient == session);
-        let mut newest: Vec<_> = own.take((limit as usize).clamp(1, RECORDS_MAX)).collect();
+        let mut newest: Vec<_> = own.take(listed(limit)).collect();
         newest.reverse();
         if let Some(session) = self.sessions.get(session).ok().filter(|_| take) {
             let receipt = |kept: &&Kept| Receipt {

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 use shoal_wire::claims::Blocked;
 use shoal_wire::feed::Stirred;
-use shoal_wire::mail::{MailWaiting, Queue, Receipt};
+use shoal_wire::mail::{MailWaiting, Queue, RECORDS_MAX, Receipt};
 use shoal_wire::peers::{Resume, Touched};
 
 pub use briefing::{Briefing, describe_peer};
@@ -30,6 +30,13 @@ use crate::Client;
 use crate::api::mail::Host;
 use crate::runtime::{Pushed, Signal};
 use crate::sessions::Session;
+
+const LISTED_DEFAULT: usize = 20;
+
+/// How many messages to list for a caller that asked for this many.
+pub fn listed(limit: Option<f64>) -> usize {
+    limit.map_or(LISTED_DEFAULT, |limit| (limit as usize).clamp(1, RECORDS_MAX))
+}
 
 #[derive(Default)]
 pub struct Mail {

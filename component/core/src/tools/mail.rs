@@ -5,17 +5,16 @@ use std::path::Path;
 
 use serde::Deserialize;
 use shoal_wire::limits::ID_BYTES_MAX;
-use shoal_wire::mail::{Handle, Handling, ListMail, RECORDS_MAX, ReadMail, Selection, Send, SendAs};
+use shoal_wire::mail::{Handle, Handling, ListMail, ReadMail, Selection, Send, SendAs};
 use shoal_wire::peers::{Mode, Target, Viewer};
 
 use super::{Invoked, Tool, invalid, parse};
 use crate::api::sessions::{Call, SessionKind};
 use crate::failure::Result;
 use crate::mail::frame::{self, Reader};
+use crate::mail::listed;
 use crate::sessions::{Session, part_suffix};
 use crate::{Client, paths};
-
-const LISTED_DEFAULT: f64 = 20.0;
 
 /// In a long list each message still has room for its heading and a line or two.
 const LISTED_BYTES_MIN: usize = 600;
@@ -137,9 +136,7 @@ impl Tool for SessionMessages {
             session.inbox.note_offer();
         }
         match (self.message_id, self.cursor, self.action, self.resolution) {
-            (None, None, None, None) => {
-                cancel.guard(reading.list(self.limit.unwrap_or(LISTED_DEFAULT) as usize)).await?
-            }
+            (None, None, None, None) => cancel.guard(reading.list(listed(self.limit))).await?,
             (Some(id), cursor, None, None) => cancel.guard(reading.page(id, cursor)).await?,
             (Some(id), None, Some(action), resolution) => reading.handle(id, action, resolution).await,
             _ => Err(invalid("cursor and action each need message_id, and resolution needs action")),
@@ -160,7 +157,7 @@ impl Reading<'_> {
     }
 
     async fn list(&self, limit: usize) -> Result<String> {
-        let (budget, limit) = (self.client.budget_bytes() - REMARK_BYTES_MAX, limit.clamp(1, RECORDS_MAX));
+        let budget = self.client.budget_bytes() - REMARK_BYTES_MAX;
         let text_bytes = budget.min(shoal_wire::mail::TEXT_BYTES_MAX / limit);
         let list = ListMail {
             viewer: self.viewer(),

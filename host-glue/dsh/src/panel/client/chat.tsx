@@ -68,8 +68,8 @@ export const chatEvents = {
 /** The model's text has a heading for each letter, then its body with every line quoted. */
 function bodyOf(text: string, { message }: Letter): string {
   const framed = text.split(/^(?=\[Shoal mail )/m).find((part) => part.startsWith(`[Shoal mail ${message},`));
-  const quoted = framed?.split('\n').filter((line) => line.startsWith('> '));
-  return quoted?.map((line) => line.slice(2)).join('\n') || (framed ?? text);
+  const quoted = framed?.replace(/^.*\n?|\n$/g, '');
+  return quoted?.replace(/^> /gm, '') || (framed ?? text);
 }
 
 export function ChatRow({ node: { data } }: SlotProps & { node: { data: Data } }) {
@@ -82,7 +82,7 @@ export function ChatRow({ node: { data } }: SlotProps & { node: { data: Data } }
   const notice = {
     icon: 'shoal' as const,
     heading: data.client ? t('chat.task', { who: data.client }) : t('chat.notice'),
-    body: data.text.replace(/^\[Shoal\] /, ''),
+    body: data.text.replace(/^\[Shoal\] /gm, ''),
   };
   return (
     <div className="shoal shoal-chat">
