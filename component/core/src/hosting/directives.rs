@@ -1,24 +1,11 @@
 //! Has the host do something, and waits for the outcome.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
-
-use futures::channel::oneshot;
 use shoal_wire::{Code, Refusal};
 
 use crate::Client;
 use crate::api::hosting::{Action, Directive, Opened, Opening, Outcome, Sight};
 use crate::api::runtime::{Failure, Ticket};
 use crate::failure::Result;
-use crate::runtime::Signal;
-
-#[derive(Default)]
-pub struct Directives {
-    last_id: Cell<u32>,
-    unclaimed: RefCell<VecDeque<Directive>>,
-    issued: Signal,
-    waiting: RefCell<BTreeMap<u32, oneshot::Sender<Result<Outcome>>>>,
-}
 
 pub fn closing() -> Refusal {
     Refusal::new(Code::BrokerClosed, "dsh is closing")
@@ -30,37 +17,21 @@ pub fn unexpected() -> Refusal {
 
 impl Client {
     pub fn next_directive(&self) -> Ticket {
-        self.start(async |client, cancel| {
-            let directives = &client.hosting.directives;
-            loop {
-                if let Some(directive) = directives.unclaimed.borrow_mut().pop_front() {
-                    return Ok(directive);
-                }
-                cancel.guard(directives.issued.next()).await?;
-            }
-        })
+        self.start(async |client, cancel| cancel.guard(client.hosting.directives.next()).await)
     }
 
     pub fn complete(&self, id: u32, outcome: Result<Outcome, Failure>) {
         let refusal = |Failure { code, message }| {
             Refusal::new(serde_json::from_str(&format!("{code:?}")).unwrap_or(Code::RequestFailed), message)
         };
-        if let Some(waiter) = self.hosting.directives.waiting.borrow_mut().remove(&id) {
-            let _ = waiter.send(outcome.map_err(refusal));
-        }
+        self.hosting.directives.report(id, outcome.map_err(refusal));
     }
 
     pub(super) async fn direct(&self, action: Action) -> Result<Outcome> {
         if self.hosting.closing.get() {
             return Err(closing());
         }
-        let directives = &self.hosting.directives;
-        let id = directives.last_id.replace(directives.last_id.get().wrapping_add(1));
-        let (waiter, outcome) = oneshot::channel();
-        directives.waiting.borrow_mut().insert(id, waiter);
-        directives.unclaimed.borrow_mut().push_back(Directive { id, action });
-        directives.issued.raise();
-        outcome.await.map_err(|_| closing())?
+        self.hosting.directives.ask(|id| Directive { id, action }).await
     }
 
     pub(super) async fn open_in_host(&self, opening: Opening) -> Result<Opened> {

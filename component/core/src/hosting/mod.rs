@@ -20,8 +20,7 @@ use crate::Client;
 use crate::api::hosting as api;
 use crate::api::runtime::IfAbsent;
 use crate::failure::Result;
-use crate::runtime::{CallError, Pushed, Signal};
-use directives::Directives;
+use crate::runtime::{CallError, Errands, Pushed, Signal};
 use run::Run;
 
 #[derive(Default)]
@@ -32,7 +31,7 @@ pub struct Hosting {
     /// The connection on which the writer knows this host.
     registered: Cell<Option<u64>>,
     closing: Cell<bool>,
-    directives: Directives,
+    directives: Errands<api::Directive, Result<api::Outcome>>,
     runs: RefCell<BTreeMap<String, Rc<Run>>>,
     runs_begun: Cell<u64>,
     /// Keeps the opening of a session apart from letting it go.

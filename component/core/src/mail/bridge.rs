@@ -85,7 +85,7 @@ impl Client {
     /// Tells plugins of a message once, though its sender and its recipient may both be here.
     pub(super) fn publish(&self, kept: Kept) {
         let record = kept.record.clone();
-        if self.mail.host.borrow().is_some() && self.mail.records.keep(Kept { published: true, ..kept }) {
+        if self.takes_orders() && self.mail.records.keep(Kept { published: true, ..kept }) {
             self.order(Order::Publish(record));
         }
     }

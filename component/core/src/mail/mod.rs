@@ -27,8 +27,8 @@ pub use touches::Touches;
 pub use wake::Waker;
 
 use crate::Client;
-use crate::api::mail::Host;
-use crate::runtime::{Pushed, Signal};
+use crate::api::mail::{Host, Order};
+use crate::runtime::{Errands, Pushed, Signal};
 use crate::sessions::Session;
 
 const LISTED_DEFAULT: usize = 20;
@@ -42,7 +42,7 @@ pub fn listed(limit: Option<f64>) -> usize {
 pub struct Mail {
     /// `None` in a host that takes no orders.
     host: RefCell<Option<Host>>,
-    orders: orders::Orders,
+    orders: Errands<Order, bool>,
     records: bridge::Records,
     /// The sessions that the host has been told to resume.
     resuming: RefCell<BTreeSet<String>>,

@@ -1,6 +1,7 @@
 //! The machinery under the logic: effects, time, tasks and the connection to the writer.
 
 mod clock;
+mod errands;
 mod link;
 mod signal;
 mod tasks;
@@ -9,6 +10,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use clock::Clock;
+pub use errands::Errands;
 pub use link::{Answer, CallError, Link, Pushed};
 pub use signal::Signal;
 pub use tasks::{Cancel, Tasks};
