@@ -43,7 +43,7 @@ pub struct State {
     pub(crate) panel: Panel,
     /// Shoal's own directories.
     pub(crate) reserved: RefCell<Vec<String>>,
-    pub(crate) commands_run: Cell<u64>,
+    names_made: Cell<u64>,
     pub(crate) shutting_down: Cell<bool>,
 }
 
@@ -73,7 +73,7 @@ impl Client {
             peer: Peer::default(),
             panel: Panel::default(),
             reserved: RefCell::default(),
-            commands_run: Cell::new(0),
+            names_made: Cell::new(0),
             shutting_down: Cell::new(false),
         }))
     }
@@ -142,6 +142,11 @@ impl Client {
     pub(crate) fn spawn(&self, work: impl AsyncFnOnce(Self) + 'static) {
         let client = self.clone();
         self.tasks.spawn(async move { work(client).await });
+    }
+
+    /// A name that no other call of this, or of any other instance, gives.
+    pub(crate) fn unique_name(&self) -> String {
+        format!("{}.{}", self.options.instance, self.names_made.replace(self.names_made.get() + 1))
     }
 
     /// Waits a short time for work that a step or a command can do without. The work itself goes on.

@@ -19,6 +19,11 @@ pub fn inline(text: &str) -> String {
     safe
 }
 
+/// As [`inline`], for a line of a file, which keeps its tabs.
+pub fn source_line(line: &str) -> String {
+    Vec::from_iter(line.split('\t').map(inline)).join("\t")
+}
+
 /// A title or purpose in quotation marks that it cannot close, cut to a line's length.
 pub fn label(text: &str) -> String {
     match text.char_indices().nth(LABEL_CHARS_MAX) {

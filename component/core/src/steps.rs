@@ -11,7 +11,7 @@ use crate::mail::frame::{self, Reader};
 use crate::sessions::Session;
 use crate::{Client, tools};
 
-const NOTICE_MARK: &str = "[Shoal] ";
+pub const NOTICE_MARK: &str = "[Shoal] ";
 
 pub const PROMPT_SECTION: &str = "Other agent sessions may share this checkout; you are told when there are any. \
     Edits merge, so just edit. Claim files only for a change that spans several steps, and release them soon. Never \
@@ -70,7 +70,7 @@ impl Client {
                 (true, false) => take_notices(&session, budget),
                 (false, _) => take_notices(&session, budget / 2),
             };
-            let root = session.workspace().map(|workspace| workspace.root).unwrap_or_default();
+            let root = session.root();
             let reader = Reader { now_unix_ms: client.clock.unix_ms(), root: &root, asked: false };
             let (mail, letters) = reader.batch(&offered, budget - notices.len());
             session.waker.note_step(!letters.is_empty());

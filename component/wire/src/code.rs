@@ -66,7 +66,6 @@ pub enum Code {
     HostUnavailable,
     BrokerClosed,
     RequestFailed,
-    FsAborted,
     FsAmbiguousEdit,
     FsEditNotFound,
     FsNotFound,

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::call;
 use crate::history::{Change, Work};
-use crate::{Hash, call};
 
 /// Looks at the files in play in the session's workspace, and at its own elsewhere. What changed outside Shoal
 /// goes into history as a change with no author.
@@ -52,8 +52,6 @@ call!(ListPlay, "play.list", Vec<InPlay>);
 pub struct InPlay {
     pub path: String,
     pub work: Work,
-    /// What that change left. `None`: it deleted the file.
-    pub left: Option<Hash>,
     /// Its author is in the middle of a turn.
     pub running: bool,
     /// The file as it is now is known to be in a commit, so Git has nothing here to discard.

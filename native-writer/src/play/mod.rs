@@ -168,7 +168,6 @@ fn work_of_others(writer: &Writer, session: &Session) -> Vec<InPlay> {
         listed.extend(peers.into_iter().map(|(peer, share)| InPlay {
             path: path.to_string(),
             work: Work { author: peer.author(), change: share.change },
-            left: share.left,
             running: matches!(peer.info().state, SessionState::Running | SessionState::Waiting),
             committed,
             tracked,

@@ -36,7 +36,6 @@ struct File {
 pub struct Share {
     pub session: String,
     pub change: u64,
-    pub left: Option<Hash>,
 }
 
 pub struct Watched {
@@ -55,7 +54,7 @@ impl Table {
             }
             own.remove(&shares.remove(at).change);
         }
-        let share = Share { session: session.into(), change: change.id, left: change.after };
+        let share = Share { session: session.into(), change: change.id };
         shares.insert(shares.partition_point(|other| other.change < change.id), share);
         own.insert(change.id, path.clone());
         if own.len() > FILES_MAX

@@ -60,7 +60,7 @@ impl Client {
 }
 
 fn shown(line: &str, style: Style) -> String {
-    let safe = line.split('\t').map(quote::inline).collect::<Vec<_>>().join("\t");
+    let safe = quote::source_line(line);
     let ink = match line.as_bytes().first() {
         Some(b'+') => Ink::Good,
         Some(b'-') => Ink::Bad,

@@ -53,8 +53,7 @@ impl Client {
         invocation: &Invocation,
         work: impl AsyncFnOnce(&Call) -> T,
     ) -> T {
-        let number = self.commands_run.replace(self.commands_run.get() + 1);
-        let unique = shoal_wire::Hash::of(format!("{}.{number}", self.options.instance).as_bytes());
+        let unique = shoal_wire::Hash::of(self.unique_name().as_bytes());
         let id = format!("{PERSON_SESSION_PREFIX}{:.10}", unique.to_string());
         let directory = invocation.directory.clone();
         let kind = SessionKind::Local;

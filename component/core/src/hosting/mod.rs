@@ -33,7 +33,6 @@ pub struct Hosting {
     closing: Cell<bool>,
     directives: Errands<api::Directive, Result<api::Outcome>>,
     runs: RefCell<BTreeMap<String, Rc<Run>>>,
-    runs_begun: Cell<u64>,
     /// Keeps the opening of a session apart from letting it go.
     opening: Mutex<()>,
 }
@@ -102,8 +101,7 @@ impl Client {
         }
         for assignment in assignments {
             runs.entry(assignment.run_id.clone()).or_insert_with(|| {
-                let number = self.hosting.runs_begun.replace(self.hosting.runs_begun.get() + 1);
-                let run = Rc::new(Run::new(assignment, format!("{}.{number}", self.options.instance)));
+                let run = Rc::new(Run::new(assignment, self.unique_name()));
                 let running = run.clone();
                 self.spawn(async move |client| client.see_through(&running).await);
                 run

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use futures::lock::Mutex;
+use shoal_wire::Code;
 use shoal_wire::mail::{Confirm, Fetch, Queue, Receipt, Reconcile, Record};
 
 use crate::Client;
@@ -163,9 +164,10 @@ impl Client {
         session.inbox.learn(reconciled.queue);
         if reconciled.lost > 0 {
             session.notices.borrow_mut().push(format!(
-                "CONTEXT_CONFLICT: this conversation was restored from an older copy, and lacks {} of its messages \
+                "{}: this conversation was restored from an older copy, and lacks {} of its messages \
                  that Shoal no longer keeps. Before you go on, tell the person, who can restore a newer copy or \
                  have them sent again.",
+                Code::ContextConflict,
                 reconciled.lost
             ));
         }

@@ -50,7 +50,7 @@ pub fn describe_sent(results: &[Sent]) -> String {
 impl Client {
     /// A key that no other send has.
     pub(crate) fn fresh_key(&self) -> String {
-        format!("once:{}.{}", self.options.instance, self.commands_run.replace(self.commands_run.get() + 1))
+        format!("once:{}", self.unique_name())
     }
 
     /// Any refusal but `OUTCOME_UNKNOWN` and `STORAGE_ERROR` means that nothing was sent.

@@ -31,7 +31,7 @@ pub struct Draft {
 
 fn shown(line: &str) -> String {
     let cut = line.char_indices().nth(LINE_CHARS_MAX).map_or(line.len(), |(at, _)| at);
-    let safe = Vec::from_iter(line[..cut].split('\t').map(quote::inline)).join("\t");
+    let safe = quote::source_line(&line[..cut]);
     if cut < line.len() { safe + "…" } else { safe }
 }
 

@@ -28,6 +28,11 @@ impl Session {
     pub fn workspace(&self) -> Option<Workspace> {
         self.attachment.bound.borrow().as_ref().map(|(_, attached)| attached.workspace.clone())
     }
+
+    /// The root of its workspace, or nothing before it has been attached.
+    pub fn root(&self) -> String {
+        self.workspace().map(|workspace| workspace.root).unwrap_or_default()
+    }
 }
 
 impl Client {

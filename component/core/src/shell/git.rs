@@ -189,15 +189,7 @@ mod tests {
 
     fn file(path: &str, tracked: bool, ignored: bool) -> InPlay {
         let work = Work { author: Author { session: "a".into(), title: None }, change: 1 };
-        InPlay {
-            path: format!("/repo/{path}"),
-            work,
-            left: None,
-            running: true,
-            committed: false,
-            tracked,
-            ignored,
-        }
+        InPlay { path: format!("/repo/{path}"), work, running: true, committed: false, tracked, ignored }
     }
 
     fn takes(script: &str, file: &InPlay) -> bool {

@@ -12,6 +12,7 @@ use crate::api::runtime::Ticket;
 use crate::api::sessions::Call;
 use crate::failure::Result;
 use crate::sessions::Session;
+use crate::steps::NOTICE_MARK;
 use crate::{Client, quote};
 
 #[derive(Default)]
@@ -115,7 +116,7 @@ impl Client {
         self.start(async move |client, _| {
             let note =
                 client.briefly(async move |client| client.account_for_command(&call, goes_on).await).await;
-            Ok(note.flatten().map(|note| format!("[Shoal] {note}")).unwrap_or_default())
+            Ok(note.flatten().map(|note| format!("{NOTICE_MARK}{note}")).unwrap_or_default())
         })
     }
 

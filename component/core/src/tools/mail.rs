@@ -56,7 +56,7 @@ impl SessionSend {
     /// In a session with a log, the same call gives the same send in every run.
     async fn compose(self, client: &Client, session: &Session, call: &Call) -> Result<Send> {
         client.attach(session).await?;
-        let root = session.workspace().map(|workspace| workspace.root).unwrap_or_default();
+        let root = session.root();
         let from_root = |path: &String| {
             let absolute = paths::join(Path::new(&session.info.directory), path);
             absolute.strip_prefix(&root).unwrap_or(&absolute).display().to_string()
@@ -124,7 +124,7 @@ impl Tool for SessionMessages {
     async fn run(self, Invoked { client, call, cancel, .. }: Invoked) -> Result<String> {
         let session = client.sessions.get(&call.session)?;
         cancel.guard(client.attach(&session)).await??;
-        let root = session.workspace().map(|workspace| workspace.root).unwrap_or_default();
+        let root = session.root();
         let reading = Reading {
             reader: Reader { now_unix_ms: client.clock.unix_ms(), root: &root, asked: true },
             // Only a result that goes into a log can stand for a delivery.
