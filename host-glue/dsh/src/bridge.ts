@@ -1,7 +1,6 @@
 // `ctx.dshBridge`: mail for trusted plugins, under the names that dsh-bridge gave it.
 import type { LookupMode, MailRecord } from '../generated/interfaces/shoal-client-mail.js';
 import type { Agent } from './host.ts';
-import { followOrders } from './orders.ts';
 import type { Plugin } from './plugin.ts';
 
 const LOCAL = 'local';
@@ -21,13 +20,13 @@ function owner(agent: Agent | undefined, method: string): string {
   return agent.id;
 }
 
-export function provideBridge(plugin: Plugin, refreshHost: () => void): void {
-  const { ctx, component } = plugin;
+/** The result tells the service's listeners of a message. */
+export function provideBridge(
+  { ctx, component }: Plugin,
+  refreshHost: () => void,
+): (record: MailRecord) => void {
   const warn = (error: unknown): void => ctx.logger.warn(error);
   const listeners = new Set<{ listener(record: object): unknown }>();
-  followOrders(plugin, (record) => {
-    for (const { listener } of listeners) (async () => listener(toRecord(record)))().catch(warn);
-  });
 
   let introduced: Promise<void> | undefined;
   /** Sessions from before Shoal are known only to dsh. Reading them all is slow, so it waits for a miss. */
@@ -111,4 +110,7 @@ export function provideBridge(plugin: Plugin, refreshHost: () => void): void {
     receive: (sessionId: string, limit?: number) => records(sessionId, limit, false),
     read: (agent: Agent | undefined, limit?: number) => records(owner(agent, 'read'), limit, true),
   });
+  return (record) => {
+    for (const { listener } of listeners) (async () => listener(toRecord(record)))().catch(warn);
+  };
 }

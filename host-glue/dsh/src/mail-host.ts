@@ -6,8 +6,9 @@ export interface ModelChoice {
   model: string;
 }
 
-export interface Resumed {
-  agent: Agent;
+/** A session that Shoal opened, and so must close. */
+export interface Handle<Opened extends Agent = Agent> {
+  agent: Opened;
   dispose(): Promise<void>;
 }
 
@@ -22,7 +23,7 @@ export interface Command {
 
 /** The services that mail needs. Some exist only in one profile. */
 export interface MailServices {
-  agents: { resume(options: { resumeSessionId: string; agentOptions?: ModelChoice }): Promise<Resumed> };
+  agents: { resume(options: { resumeSessionId: string; agentOptions?: ModelChoice }): Promise<Handle> };
   commands: { register(command: Command): void };
   sdkAppStartup: object;
   sessionController: { resolveAgent(id: string): Promise<{ agent: Agent } | { error: Error }> };

@@ -4,8 +4,8 @@ import { randomUUID } from 'node:crypto';
 import type { MailRecord, Order, Question } from '../generated/interfaces/shoal-client-mail.js';
 import { Trapped } from './component.ts';
 import type { Agent, Execution, Message } from './host.ts';
-import type { Resumed } from './mail-host.ts';
 import type { Plugin } from './plugin.ts';
+import { resumer } from './resuming.ts';
 
 const BELL = 'shoal-bell';
 
@@ -22,39 +22,8 @@ export function isBell(message: Message): boolean {
 export function followOrders(plugin: Plugin, publish: (record: MailRecord) => void): void {
   const { ctx, component, sessions } = plugin;
   const warn = (error: unknown): void => ctx.logger.warn(error);
-  const borrowed = new Map<string, Resumed>();
-  /** dsh reports a session gone before it has unlocked its log. */
-  const closing = new Map<string, Promise<void>>();
+  const { resume, letGo } = resumer(plugin);
   const sends = new Set<Execution>();
-
-  async function resume(id: string): Promise<void> {
-    const web = ctx.get('sessionController');
-    if (web) {
-      const found = await web.resolveAgent(id);
-      if ('error' in found) throw found.error;
-      return;
-    }
-    await closing.get(id);
-    const log = await ctx.get('sessionQuery')?.readSession(id);
-    const agentOptions = log?.events.findLast((event) => event.type === 'request/header')?.data.header.config;
-    const resumed = await ctx.get('agents')?.resume({ resumeSessionId: id, agentOptions });
-    if (!resumed) throw new Error('the agent resolver is unavailable');
-    borrowed.set(id, resumed);
-  }
-
-  /** A web host keeps every session that it has opened, so there is nothing to give back. */
-  async function letGo(id: string): Promise<void> {
-    const resumed = borrowed.get(id);
-    if (!resumed) return;
-    const { agent } = resumed;
-    await agent.whenIdle();
-    // A subagent that outlasts its parent's turn starts another, after which the component decides again.
-    if ((await ctx.get('subagents')?.waitForChildren(agent)) || agent.status !== 'idle') return;
-    if (!component.call((api) => api.mail.mayLetGo(id))) return;
-    borrowed.delete(id);
-    closing.set(id, resumed.dispose());
-    await closing.get(id)?.finally(() => closing.delete(id));
-  }
 
   async function isApproved({ call, reason }: Question): Promise<boolean> {
     const exec = [...sends].find(({ agent, callId }) => agent?.id === call.session && callId === call.id);

@@ -1,7 +1,5 @@
-// Tells the component what decides whether a session may be woken, and what this host can resume.
-import { resolveDshHome } from '@deepseek-ai/dsh-home-paths';
-
-import type { Access, Host, News } from '../generated/interfaces/shoal-client-mail.js';
+// Tells the component what decides whether a session may be woken.
+import type { Access, News } from '../generated/interfaces/shoal-client-mail.js';
 import type { Agent, SandboxPolicy, Session, SessionEvent } from './host.ts';
 import type { Plugin } from './plugin.ts';
 
@@ -46,32 +44,4 @@ export function reportStanding({ ctx, component, sessions }: Plugin): void {
       observe(session, { tag: 'stopped' });
     }
   });
-}
-
-/**
- * A headless host exits after its task, so it resumes nothing. Only a web host can restore a preset.
- * The result brings the list of archived sessions up to date at once.
- */
-export function describeHost({ ctx, component }: Plugin): () => void {
-  let host: Host = { home: resolveDshHome(), resumes: false, archived: [] };
-  function describe(change: Partial<Host>): void {
-    host = { ...host, ...change };
-    component.tell((api) => api.mail.describeHost(host));
-  }
-
-  function refresh(): void {
-    const archived = [...(ctx.get('workspaceRegistry')?.archivedSessionIds ?? host.archived)];
-    if (String(archived) !== String(host.archived)) describe({ archived });
-  }
-
-  describe({});
-  component.onReplaced(() => describe({}));
-  ctx.inject(['sdkAppStartup', 'agents', 'sessionQuery'], () => describe({ resumes: true }));
-  ctx.inject(['sessionController', 'workspaceRegistry'], (web) => {
-    const archived = [...web.workspaceRegistry.archivedSessionIds];
-    describe({ home: `${resolveDshHome()} (web)`, resumes: true, archived });
-    // The registry adopts its new state only after the store has announced it.
-    web.on('domain/changed', () => void setImmediate(refresh));
-  });
-  return refresh;
 }

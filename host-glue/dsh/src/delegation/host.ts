@@ -1,6 +1,7 @@
 // The parts of dsh that only delegation uses.
 import type { Selection } from '../../generated/interfaces/shoal-client-hosting.js';
 import type { Agent, Message, Session } from '../host.ts';
+import type { Handle as HandleOf } from '../mail-host.ts';
 
 /** What a task needs of an agent, beyond what the rest of the plugin does. */
 export interface TaskAgent extends Agent {
@@ -8,15 +9,10 @@ export interface TaskAgent extends Agent {
   inbox: { nextTurn: Message[]; nextStep: Message[]; remove(id: string): boolean };
   session: Session & { requestHeader(): { config: Selection } | undefined };
   followup(message: Message): void;
-  steer(message: Message): void;
   cancel(cause: { kind: 'user' }, options: { keepInbox: true }): void;
-  whenIdle(): Promise<void>;
 }
 
-export interface Handle {
-  agent: TaskAgent;
-  dispose(): Promise<void>;
-}
+export type Handle = HandleOf<TaskAgent>;
 
 /** The services of every profile that takes tasks. */
 export interface TaskServices {
