@@ -179,6 +179,18 @@ impl World {
 
     /// The names in the project's root, sorted.
     pub fn names(&self) -> Vec<String> {
+        // Wine lists a removed file until it is closed, which the writer does just after it has answered.
+        #[cfg(feature = "wine")]
+        for _ in 0..200 {
+            if !self.list().iter().any(|name| name.starts_with(".shoal")) {
+                break;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        self.list()
+    }
+
+    fn list(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.project).unwrap();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();

@@ -20,7 +20,7 @@ pub fn join(directory: &Path, path: &str) -> PathBuf {
             names.clear();
         }
         for name in rest.split('/').filter(|name| !matches!(*name, "" | ".")) {
-            if name == ".." { drop(names.pop()) } else { names.push(name) }
+            if name == ".." { _ = names.pop() } else { names.push(name) }
         }
     }
     format!("{root}/{}", names.join("/")).into()

@@ -65,7 +65,7 @@ function dialPipe(stateDir: string): Dialled {
 }
 
 /** Calls back, with the socket still paused, once the password has been said. Anything else ends the connection. */
-export function awaitPassword({ socket, password }: Dialled, heard: () => void): void {
+function awaitPassword({ socket, password }: Dialled, heard: () => void): void {
   if (!password) return void socket.once('connect', heard);
   socket.on('readable', function listen() {
     const said = socket.read(password.length) as Buffer | null;

@@ -7,10 +7,11 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::announce;
-use crate::setup::{self, NPM_PROJECT, WASM_TARGET};
+use crate::setup::{self, NPM, NPM_PROJECT, WASM_TARGET};
 use crate::stamp::when_changed;
 
-const PRECOMPILED: &str = "target/precompiled/shoal.cwasm";
+const UNPACKED: &str = "target/unpacked-bundle";
+const PROGRAMS: [&str; 2] = ["shoal", "shoal-writer"];
 
 /// The native packages of a development build. Building and testing select them alike, so that cargo
 /// resolves the same features for both and compiles each dependency once. The precompiler stays out: it
@@ -37,32 +38,58 @@ pub enum Targets {
 
 /// Lays out `target/bundle`, with unoptimised programs and a writer that takes injected faults.
 pub fn development(sh: &Shell, targets: Targets) -> Result<PathBuf> {
-    precompile(sh, Effort::Quick)?;
+    let precompiled = precompile(sh, Effort::Quick, None)?;
     let targets = match targets {
         Targets::Programs => "--bins",
         Targets::ProgramsAndTests => "--all-targets",
     };
     cmd!(sh, "cargo build {NATIVE_PACKAGES...} {targets}").quiet().run()?;
     // The Rust tests run the programs where they were built.
-    sh.copy_file(PRECOMPILED, "target/debug")?;
-    lay_out(sh, "target/debug", "target/bundle")
+    sh.copy_file(&precompiled, "target/debug")?;
+    lay_out(sh, &precompiled, "target/debug", "target/bundle")
 }
 
 /// Packs the release bundle into `dist`, and gives a directory that holds that very archive, unpacked.
 pub fn package(sh: &Shell) -> Result<PathBuf> {
+    pack(sh, "")
+}
+
+/// The same under a name that says where it runs, to be published beside those of other systems.
+pub fn package_for_release(sh: &Shell) -> Result<PathBuf> {
+    pack(sh, &format!("-{}-{}", std::env::consts::OS, setup::processor()?))
+}
+
+fn pack(sh: &Shell, suffix: &str) -> Result<PathBuf> {
     announce("Building the release bundle (several minutes the first time)");
-    precompile(sh, Effort::Full)?;
+    let precompiled = precompile(sh, Effort::Full, None)?;
     cmd!(sh, "cargo build --release --package shoal --package shoal-writer").quiet().run()?;
-    let staged = lay_out(sh, "target/release", "target/release-bundle")?;
+    let staged = lay_out(sh, &precompiled, "target/release", "target/release-bundle")?;
+
+    declare_platform(sh, &staged)?;
 
     let dist = sh.create_dir("dist")?;
-    let name = cmd!(sh, "npm pack --silent --pack-destination {dist} {staged}").quiet().read()?;
-    let archive = dist.join(name);
-    announce(&format!("Packed {}", archive.display()));
+    let name = cmd!(sh, "{NPM} pack --silent --pack-destination {dist} {staged}").quiet().read()?;
+    // Relative, since GNU tar takes a drive for a host.
+    let archive = format!("dist/{}{suffix}.tgz", name.trim_end_matches(".tgz"));
+    std::fs::rename(dist.join(name), sh.current_dir().join(&archive))?;
+    announce(&format!("Packed {}", sh.current_dir().join(&archive).display()));
 
-    let unpacked = empty_dir(sh, "target/unpacked-bundle")?;
-    cmd!(sh, "tar -xzf {archive} -C {unpacked} --strip-components=1").quiet().run()?;
+    let unpacked = empty_dir(sh, UNPACKED)?;
+    cmd!(sh, "tar -xzf {archive} -C {UNPACKED} --strip-components=1").quiet().run()?;
     Ok(unpacked)
+}
+
+/// So that npm and pnpm refuse the bundle on a system where its programs cannot run.
+fn declare_platform(sh: &Shell, bundle: &Path) -> Result<()> {
+    let system = match std::env::consts::OS {
+        "macos" => "darwin",
+        "windows" => "win32",
+        same => same,
+    };
+    let platform = [format!("os[0]={system}"), format!("cpu[0]={}", setup::processor()?)];
+    let programs = PROGRAMS.map(|program| format!("bin.{program}=bin/{program}{EXE_SUFFIX}"));
+    let _inside = sh.push_dir(bundle);
+    Ok(cmd!(sh, "{NPM} pkg set {platform...} {programs...}").quiet().run()?)
 }
 
 /// For benchmarks that switch a part of the writer off. Call it after [`package`], which has its own copy.
@@ -78,8 +105,10 @@ pub fn release_writer_with_failpoints(sh: &Shell) -> Result<PathBuf> {
 
 /// Builds the component and the JavaScript bindings that the plugin imports.
 pub fn component(sh: &Shell, effort: Effort) -> Result<String> {
-    setup::require(sh, "cc", "install a C compiler, which links Rust programs and builds SQLite")?;
-    setup::wasm_target(sh)?;
+    if cfg!(unix) {
+        setup::require(sh, "cc", "install a C compiler, which links Rust programs and builds SQLite")?;
+    }
+    setup::rust_target(sh, WASM_TARGET)?;
     setup::npm_packages(sh)?;
     let profile = if effort == Effort::Quick { "component-dev" } else { "component" };
     cmd!(sh, "cargo build --profile {profile} --target {WASM_TARGET} --package shoal-component")
@@ -96,28 +125,33 @@ pub fn component(sh: &Shell, effort: Effort) -> Result<String> {
     Ok(component)
 }
 
-fn precompile(sh: &Shell, effort: Effort) -> Result<()> {
+/// Gives the file. With no target it is for this system.
+pub fn precompile(sh: &Shell, effort: Effort, target: Option<&str>) -> Result<String> {
     let component = component(sh, effort)?;
     // Always unoptimised, so that cranelift is built once. The code that it emits is the same.
     cmd!(sh, "cargo build --package shoal-precompile").quiet().run()?;
     let precompiler = format!("target/debug/shoal-precompile{EXE_SUFFIX}");
-    when_changed(sh, "target/precompiled/.stamp", &[&component, &precompiler], || {
+    let directory = format!("target/{}precompiled", target.map(|it| format!("{it}/")).unwrap_or_default());
+    let precompiled = format!("{directory}/shoal.cwasm");
+    when_changed(sh, &format!("{directory}/.stamp"), &[&component, &precompiler], || {
         announce("Precompiling the component for the shoal command");
-        sh.create_dir("target/precompiled")?;
+        sh.create_dir(&directory)?;
         let precompiler = sh.current_dir().join(&precompiler);
         let quick = (effort == Effort::Quick).then_some("--quick");
-        Ok(cmd!(sh, "{precompiler} {component} {PRECOMPILED} {quick...}").quiet().run()?)
-    })
+        let target = target.map(|target| format!("--target={target}"));
+        Ok(cmd!(sh, "{precompiler} {component} {precompiled} {quick...} {target...}").quiet().run()?)
+    })?;
+    Ok(precompiled)
 }
 
-fn lay_out(sh: &Shell, programs: &str, destination: &str) -> Result<PathBuf> {
+fn lay_out(sh: &Shell, precompiled: &str, programs: &str, destination: &str) -> Result<PathBuf> {
     let bundle = empty_dir(sh, destination)?;
     let lib = bundle.join("lib");
     cmd!(sh, "node {NPM_PROJECT}/build.mjs plugin {lib}").quiet().run()?;
 
     let bin = sh.create_dir(bundle.join("bin"))?;
-    sh.copy_file(PRECOMPILED, &bin)?;
-    for program in ["shoal", "shoal-writer"] {
+    sh.copy_file(precompiled, &bin)?;
+    for program in PROGRAMS {
         sh.copy_file(Path::new(programs).join(format!("{program}{EXE_SUFFIX}")), &bin)?;
     }
     for file in sh.read_dir(Path::new(NPM_PROJECT).join("bundle"))? {

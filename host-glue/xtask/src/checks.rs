@@ -1,11 +1,13 @@
 //! Formatting, lints and the whole test suite.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::bundle::{self, NATIVE_PACKAGES, Targets};
 use crate::setup::{self, NPM_PROJECT, WASM_TARGET};
-use crate::{announce, node, scenarios};
+use crate::{announce, cross, node, scenarios};
 
 const SCRIPTS: &str = "{host-glue/dsh,tests}/**/*.{ts,tsx,mjs,css}";
 
@@ -20,7 +22,7 @@ pub fn lint(sh: &Shell) -> Result<()> {
     setup::require(sh, "rustfmt", "run `rustup component add rustfmt`")?;
     setup::require(sh, "cargo-clippy", "run `rustup component add clippy`")?;
     setup::npm_packages(sh)?;
-    let tools = sh.current_dir().join(NPM_PROJECT).join("node_modules/.bin");
+    let [oxlint, tsc] = ["oxlint", "tsc"].map(|name| setup::npm_tool(sh, name));
 
     announce("Checking the format (`cargo xtask fmt` mends it)");
     cmd!(sh, "cargo fmt --all --check").quiet().run()?;
@@ -30,16 +32,17 @@ pub fn lint(sh: &Shell) -> Result<()> {
     scenarios::check(sh)?;
 
     announce("Linting TypeScript");
-    cmd!(sh, "{tools}/oxlint --deny-warnings --config {NPM_PROJECT}/.oxlintrc.json {NPM_PROJECT} tests")
+    cmd!(sh, "{oxlint} --deny-warnings --config {NPM_PROJECT}/.oxlintrc.json {NPM_PROJECT} tests")
         .quiet()
         .run()?;
     bundle::component(sh, bundle::Effort::Quick)?;
-    cmd!(sh, "{tools}/tsc --project {NPM_PROJECT}").quiet().run()?;
+    cmd!(sh, "{tsc} --project {NPM_PROJECT}").quiet().run()?;
 
     announce("Linting Rust");
     // The component's exports are compiled only for its own target.
     cmd!(sh, "cargo clippy --package shoal-component --target {WASM_TARGET} -- -D warnings").quiet().run()?;
-    Ok(cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").quiet().run()?)
+    cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").quiet().run()?;
+    if cfg!(target_os = "linux") { cross::lint(sh) } else { Ok(()) }
 }
 
 pub fn everything(sh: &Shell) -> Result<()> {
@@ -49,17 +52,23 @@ pub fn everything(sh: &Shell) -> Result<()> {
     let dsh = setup::dsh(sh)?;
     lint(sh)?;
 
-    announce("Building");
-    let bundle = bundle::development(sh, Targets::ProgramsAndTests)?;
-    announce("Running the Rust tests");
-    cmd!(sh, "cargo test --quiet {NATIVE_PACKAGES...}").quiet().run()?;
+    let bundle = rust_tests(sh)?;
     announce("Running the tests in real dsh");
     node::Tests::choose(sh, &[])?.run(sh, &dsh, &bundle)
 }
 
+/// Gives the development bundle, which they need.
+pub fn rust_tests(sh: &Shell) -> Result<PathBuf> {
+    announce("Building");
+    let bundle = bundle::development(sh, Targets::ProgramsAndTests)?;
+    announce("Running the Rust tests");
+    cmd!(sh, "cargo test --quiet {NATIVE_PACKAGES...}").quiet().run()?;
+    Ok(bundle)
+}
+
 fn prettier(sh: &Shell, action: &str) -> Result<()> {
-    let project = sh.current_dir().join(NPM_PROJECT);
-    cmd!(sh, "{project}/node_modules/.bin/prettier --log-level=warn --config {project}/.prettierrc.json")
+    let prettier = setup::npm_tool(sh, "prettier");
+    cmd!(sh, "{prettier} --log-level=warn --config {NPM_PROJECT}/.prettierrc.json")
         .args([action, SCRIPTS])
         .quiet()
         .run()?;

@@ -3,6 +3,7 @@
 mod bundle;
 mod checks;
 mod fuzz;
+mod cross;
 mod node;
 mod scenarios;
 mod setup;
@@ -21,10 +22,13 @@ usage: cargo xtask <task>
   test                  format, lint and type checks, then every test
   test-dsh [NAME]...    only the real-dsh tests in files whose name contains a NAME
                         (--test-name-pattern=REGEX chooses among their tests)
+  test-rust             only the Rust tests, which run on every system
+  test-wine [FILTER]    the tests of the writer and the command, built for Windows and run under Wine
   lint                  only the format, lint and type checks
   fmt                   format Rust and TypeScript
   build                 a development bundle in target/bundle
   package               the release bundle, dist/dsh-shoal-<version>.tgz
+  package --release     the same as dist/dsh-shoal-<version>-<system>-<processor>.tgz
   store-fixture         archive a state directory of this version, which later ones must open
   install [OPTION]...   package, then run `shoal install` with these options
   soak [MINUTES]        real hosts and peers at work while they and the writer are killed (10 minutes)
@@ -55,9 +59,12 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["build"] => bundle::development(sh, bundle::Targets::Programs).map(drop),
         ["package"] => bundle::package(sh).map(drop),
         ["install", options @ ..] => install(sh, options),
+        ["package", "--release"] => bundle::package_for_release(sh).map(drop),
         ["fmt"] => checks::format(sh),
         ["lint"] => checks::lint(sh),
         ["test"] => checks::everything(sh),
+        ["test-rust"] => checks::rust_tests(sh).map(drop),
+        ["test-wine", choices @ ..] => cross::test_under_wine(sh, choices),
         ["test-dsh", choices @ ..] => {
             let tests = node::Tests::choose(sh, choices)?;
             tests.run(sh, &setup::dsh(sh)?, &bundle::development(sh, bundle::Targets::Programs)?)

@@ -10,7 +10,7 @@ use std::path::Path;
 use shoal_local::security::Descriptor;
 use shoal_local::succeeded;
 use windows_sys::Wdk::Storage::FileSystem::FILE_OVERWRITE_IF;
-use windows_sys::Win32::Foundation::{ERROR_CALL_NOT_IMPLEMENTED, ERROR_HANDLE_EOF, ERROR_INVALID_PARAMETER};
+use windows_sys::Win32::Foundation::{ERROR_HANDLE_EOF, ERROR_INVALID_FUNCTION, ERROR_INVALID_PARAMETER};
 use windows_sys::Win32::Security::{
     DACL_SECURITY_INFORMATION, GROUP_SECURITY_INFORMATION, LABEL_SECURITY_INFORMATION,
     OWNER_SECURITY_INFORMATION,
@@ -171,7 +171,7 @@ fn stream_names(file: &File) -> io::Result<Vec<String>> {
     // SAFETY: they are plain words.
     if let Err(error) = unsafe { handle::query(file, FileStreamInfo, &mut words[..]) } {
         // The file has none, or its filesystem does not know of them.
-        let none = [ERROR_HANDLE_EOF, ERROR_INVALID_PARAMETER, ERROR_CALL_NOT_IMPLEMENTED];
+        let none = [ERROR_HANDLE_EOF, ERROR_INVALID_PARAMETER, ERROR_INVALID_FUNCTION];
         return if none.iter().any(|code| error.raw_os_error() == Some(*code as i32)) {
             Ok(vec![])
         } else {
