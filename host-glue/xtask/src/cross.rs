@@ -8,9 +8,9 @@ use xshell::{Shell, cmd};
 use crate::bundle::{self, Effort, NATIVE_PACKAGES};
 use crate::{announce, setup};
 
-/// As they are released.
-const LINTED: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
-
+const MACOS: &str = "aarch64-apple-darwin";
+/// As it is released.
+const WINDOWS_MSVC: &str = "x86_64-pc-windows-msvc";
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
 const MINGW: &str = "x86_64-w64-mingw32-gcc";
 
@@ -23,15 +23,15 @@ const PROCESS_PRNG: &str = "
 
 pub fn lint(sh: &Shell) -> Result<()> {
     announce("Linting Rust for Windows and macOS");
-    let mut clippy = cmd!(sh, "cargo clippy {NATIVE_PACKAGES...} --all-targets");
-    for target in LINTED {
-        setup::rust_target(sh, target)?;
-        // Nothing is linked, so C code need not be compiled, and no system's SDK is needed.
-        clippy = clippy
-            .args(["--target", target])
-            .envs(["CC", "AR"].map(|tool| (format!("{tool}_{target}"), "true")));
-    }
-    Ok(clippy.args(["--", "-D", "warnings"]).quiet().run()?)
+    [WINDOWS_MSVC, MACOS].into_iter().try_for_each(|target| setup::rust_target(sh, target))?;
+    // Nothing is linked, so no C code is compiled and no SDK is needed: not for blake3, SQLite or wasmtime.
+    cmd!(sh, "cargo clippy {NATIVE_PACKAGES...} --features=blake3/pure --all-targets")
+        .args(["--target", WINDOWS_MSVC, "--target", MACOS, "--", "-D", "warnings"])
+        .env("LIBSQLITE3_SYS_USE_PKG_CONFIG", "1")
+        .envs(["CC", "AR"].map(|tool| (format!("{tool}_{MACOS}"), "true")))
+        .quiet()
+        .run()?;
+    Ok(())
 }
 
 /// `choices` go to the test programs.

@@ -2,8 +2,8 @@
 
 mod bundle;
 mod checks;
-mod fuzz;
 mod cross;
+mod fuzz;
 mod node;
 mod scenarios;
 mod setup;

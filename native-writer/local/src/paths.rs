@@ -58,6 +58,8 @@ fn check_windows_name(name: &str) -> io::Result<()> {
         "would name a stream of another file"
     } else if name.contains(|it| it < ' ' || r#"<>"|?*"#.contains(it)) {
         "has a character that no file's name may have"
+    } else if name.encode_utf16().count() > 255 {
+        "is too long"
     } else if name.ends_with(['.', ' ']) {
         "would lose its last dot or space"
     } else if matches!(&*stem, "CON" | "PRN" | "AUX" | "NUL" | "CONIN$" | "CONOUT$")

@@ -8,7 +8,7 @@ mod private;
 mod process;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::windows::fs::FileExt;
 use std::path::Path;
@@ -23,9 +23,11 @@ pub use process::*;
 
 use super::Kind;
 
-/// Reads at an offset, whatever the file's position. Here it also moves that position.
-pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-    file.seek_read(buffer, offset)
+/// Reads at an offset, and leaves the file's position as it was.
+pub fn read_at(mut file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    let position = file.stream_position()?;
+    let read = file.seek_read(buffer, offset);
+    file.seek(SeekFrom::Start(position)).and(read)
 }
 
 /// Windows takes no such hint.
