@@ -43,7 +43,7 @@ test('installed from a download that is then deleted, Shoal works, upgrades unde
   await assertOnce(a, 'Sent after the upgrade.');
   assert.match(project.read(FILE), /from a;[^]*from b;/);
   await a.endTurn();
-  await Promise.all([a.host.exited(), b.host.kill()]);
+  await a.host.exited();
 
   const report = await machine.ok(machine.command, ['uninstall']);
   assert.match(report, /Stopped the writer/);
@@ -83,6 +83,7 @@ test('every profile that can load Shoal gets it, and gets back every byte that i
   fs.symlinkSync(machine.path('dotfiles/web.json'), machine.profile('web', 'package.json'));
   machine.makeProfile('desktop', [BASE]);
   machine.makeProfile('my own 配置', [BASE]);
+  fs.symlinkSync('sdk', machine.profile('sdk-by-link'));
   machine.makeProfile('sdk-minimal', ['@deepseek-ai/dsh-sdk-minimal']);
   put(machine.profile('sdk', 'node_modules/other/index.js'), 'other');
   put(join(machine.dshHome.path, '.credentials.yaml'), 'secret', 0o600);
@@ -282,6 +283,7 @@ test('killed or failing at any step, an install, upgrade or uninstall leaves a p
   async function interruptEverywhere(words, faults) {
     const run = (...options) => machine.traced(options, shoalIn(present), words);
     clone(world.userHome, world.path('start'));
+    const start = tree(world.userHome);
     assert.equal((await run('-e', 'trace=/^(rename|unlink|symlink|rmdir|write)')).code, 0);
     const finished = tree(world.userHome);
     const counts = {};
@@ -298,15 +300,16 @@ test('killed or failing at any step, an install, upgrade or uninstall leaves a p
     for (const { name, number, line } of changes) {
       for (const fault of faults) {
         clone(world.path('start'), world.userHome);
-        const { code } = await run('-e', `inject=${name}:${fault}:when=${number}`);
+        const { code, stderr } = await run('-e', `inject=${name}:${fault}:when=${number}`);
         assert.ok(fault.startsWith('signal') ? code === null : code <= 1, `${fault} at ${line} gave ${code}`);
+        if (/cannot write .*\.dsh-shoal\.new/.test(stderr)) assert.match(stderr, /Nothing was changed/);
+        if (/Nothing was changed/.test(stderr)) assert.deepEqual(tree(world.userHome), start);
         assertBootable();
         // As if the second run came later: a lock that nobody signed is not waited for.
         for (const lock of [`${machine.package}.lock`, machine.profile('headless', 'package.json.lock')]) {
           if (fs.existsSync(lock)) fs.utimesSync(lock, 0, 0);
         }
         await machine.ok(shoalIn(present), words);
-
         assert.deepEqual(tree(world.userHome), finished, `after ${fault} at ${line}`);
       }
     }

@@ -64,6 +64,13 @@ test('the service is started, restarted by an upgrade and removed by uninstall, 
     return fs.readFileSync(world.path('asked'), 'utf8').replaceAll(/--user | shoal\.service/g, '');
   };
 
+  fs.mkdirSync(world.stateDir, { mode: 0o755 });
+  assert.match(
+    (await machine.run(world.shoalCommand, ['service', 'install'])).stderr,
+    /writer cannot start: .*must be private/,
+  );
+  fs.chmodSync(world.stateDir, 0o700);
+
   machine.script('systemctl', 'echo Failed to connect to bus >&2; exit 1');
   const { code, stderr } = await machine.run(world.shoalCommand, ['service', 'install']);
   assert.deepEqual([code, tree(machine.path('.config'))], [1, {}]);

@@ -56,7 +56,7 @@ impl Bundle {
         let lacks = |part: &Path| format!("{} is missing, empty or not Shoal's", root.join(part).display());
         let version = version_in(root).with_context(|| lacks(MANIFEST.as_ref()))?;
         let mut files = BTreeMap::new();
-        for file in disk::files_below(root)? {
+        for file in disk::files_below(root)?.into_iter().filter(|file| is_packed(file)) {
             files.insert(file.clone(), disk::read(&root.join(file))?);
         }
         let plugin = String::from_utf8_lossy(files.get(Path::new(PLUGIN)).map_or(&[], Vec::as_slice));
@@ -72,6 +72,12 @@ impl Bundle {
         let differs = |(file, content): &(&PathBuf, &Vec<u8>)| other.files.get(*file) != Some(content);
         self.files.iter().find(differs).map(|(file, _)| file.as_path())
     }
+}
+
+/// The directory may hold more than the archive did, such as a file manager's hidden notes.
+fn is_packed(file: &Path) -> bool {
+    let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && (file.iter().count() == 1 || file.starts_with("bin") || file.starts_with("lib"))
 }
 
 /// The modules that the plugin loads. How many there are depends on the build.

@@ -15,7 +15,8 @@ use super::{doctor, os, service};
 /// A profile that is ready to be changed. Its fields drop in this order, so the lock goes last.
 struct Prepared {
     profile: Profile,
-    files: Staged,
+    /// `None` if it shares its packages with an earlier profile, through a link.
+    files: Option<Staged>,
     _lock: Lock,
 }
 
@@ -26,16 +27,15 @@ pub fn run(places: &Places, named: &[String]) -> Result<Vec<String>> {
 
     let lock = Lock::take(&places.bundle()).map_err(refused)?;
     let programs = Staged::new(&bundle, &places.bundle()).map_err(refused)?;
-    let prepared = chosen.iter().map(|name| prepare(places, &bundle, name)).collect::<Result<Vec<_>>>();
-    let prepared = prepared.map_err(refused)?;
+    let prepared = prepare(places, &bundle, &chosen).map_err(refused)?;
 
     let mut report = vec![format!("Shoal {}, in {}:", bundle.version, places.profiles().display())];
     let width = chosen.iter().chain(&passed_over).map(|name| name.chars().count()).max().unwrap_or(0);
     let unfinished = |error| format_err!("{error:#}\nCorrect that, and run `shoal install` again to finish.");
     programs.commit().map_err(unfinished)?;
     for Prepared { profile, files, _lock } in prepared {
-        report.push(format!("  {:width$}  {}", profile.name, outcome(&profile, &files, &bundle)));
-        files.commit().and_then(|()| profile.save()).map_err(unfinished)?;
+        report.push(format!("  {:width$}  {}", profile.name, outcome(&profile, files.as_ref(), &bundle)));
+        files.map_or(Ok(()), Staged::commit).and_then(|()| profile.save()).map_err(unfinished)?;
     }
     report.extend(
         passed_over.iter().map(|name| format!("  {name:width$}  left alone: it does not use {BASE}")),
@@ -88,26 +88,34 @@ fn choose(places: &Places, named: &[String]) -> Result<(Vec<String>, Vec<String>
     Ok((chosen, passed_over))
 }
 
-fn prepare(places: &Places, bundle: &Bundle, name: &str) -> Result<Prepared> {
-    let lock = Lock::take(&places.profiles().join(name).join(bundle::MANIFEST))?;
-    let mut profile = Profile::open(&places.profiles(), name)?;
-    profile.list_shoal();
-    // After a `dsh plugin add`, pnpm would go back to that archive at its next run, or fail if it is gone.
-    if profile.manifest.source_of(PACKAGE).is_some() {
-        let own = places.bundle();
-        let own = own.to_str().with_context(|| format!("{} is not UTF-8", own.display()))?;
-        profile.manifest.change_source(PACKAGE, &format!("file:{own}"));
-    }
-    Ok(Prepared { files: Staged::new(bundle, &profile.package())?, profile, _lock: lock })
+fn prepare(places: &Places, bundle: &Bundle, names: &[String]) -> Result<Vec<Prepared>> {
+    let mut covered = BTreeSet::new();
+    let prepare = |name: &String| {
+        let lock = Lock::take(&places.profiles().join(name).join(bundle::MANIFEST))?;
+        let mut profile = Profile::open(&places.profiles(), name)?;
+        profile.list_shoal();
+        // After a `dsh plugin add`, pnpm would go back to that archive at its next run, or fail if it is gone.
+        if profile.manifest.source_of(PACKAGE).is_some() {
+            let own = places.bundle();
+            let own = own.to_str().with_context(|| format!("{} is not UTF-8", own.display()))?;
+            profile.manifest.change_source(PACKAGE, &format!("file:{own}"));
+        }
+        let is_first = covered.insert(shoal_local::real_path(&profile.modules())?);
+        let files = is_first.then(|| Staged::new(bundle, &profile.package())).transpose()?;
+        Ok(Prepared { profile, files, _lock: lock })
+    };
+    names.iter().map(prepare).collect()
 }
 
-fn outcome(profile: &Profile, files: &Staged, bundle: &Bundle) -> String {
+fn outcome(profile: &Profile, files: Option<&Staged>, bundle: &Bundle) -> String {
     let done = match bundle::version_in(&profile.package()) {
         _ if !profile.exists() && profile.manifest.bundles() == [BASE, PACKAGE] => {
             "installed in a new profile, which has no app yet".to_owned()
         }
         Some(earlier) if earlier != bundle.version => format!("installed in place of {earlier}"),
-        Some(_) if !files.changes_anything() && !profile.is_edited() => "already installed".to_owned(),
+        Some(_) if !files.is_some_and(Staged::changes_anything) && !profile.is_edited() => {
+            "already installed".to_owned()
+        }
         _ => "installed".to_owned(),
     };
     if profile.name == DESKTOP {

@@ -64,12 +64,14 @@ impl Staged {
 
     pub fn commit(self) -> Result<()> {
         let target = &self.target;
-        if let Some((manifest, others)) = self.changed.split_last() {
+        if self.changes_anything() {
             withdraw(target)?;
+        }
+        self.stale.iter().try_for_each(|file| set_aside(target, file))?;
+        if let Some((manifest, others)) = self.changed.split_last() {
             self.put(others)?;
             self.put(std::slice::from_ref(manifest))?;
         }
-        self.stale.iter().try_for_each(|file| set_aside(target, file))?;
         // What is still running goes with a later installation.
         let _ = disk::remove(&leftovers(target));
         Ok(())

@@ -23,6 +23,8 @@ pub fn run(places: &Places, named: &[String]) -> Result<Vec<String>> {
     let mut copies = Vec::new();
     let unfinished =
         |error| format_err!("{error:#}\nCorrect that, and run `shoal uninstall` again to finish.");
+    let service =
+        if named.is_empty() { service::remove_if_installed(places).map_err(unfinished)? } else { None };
     for (mut profile, _lock) in held {
         if take_out(&mut profile).map_err(unfinished)? {
             report.push(format!("Removed Shoal from {}", profile.directory.display()));
@@ -33,6 +35,7 @@ pub fn run(places: &Places, named: &[String]) -> Result<Vec<String>> {
         let profiles = if named.is_empty() { "any profile".to_owned() } else { named.join(" or ") };
         report.push(format!("Shoal was not in {profiles} in {}", places.profiles().display()));
     }
+    report.extend(service);
     if named.is_empty() {
         remove_the_rest(places, driver, &mut report).map_err(unfinished)?;
         copies.push(places.bundle());
@@ -98,7 +101,6 @@ fn remove_launchers(profile: &Profile) -> Result<()> {
 
 /// The writer is stopped once no running host has a copy left to start it from.
 fn remove_the_rest(places: &Places, driver: Result<Driver>, report: &mut Vec<String>) -> Result<()> {
-    report.extend(service::remove_if_installed(places)?);
     if service::stop_writer(places, driver)? {
         report.push("Stopped the writer".to_owned());
     }

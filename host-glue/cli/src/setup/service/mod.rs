@@ -17,6 +17,7 @@ use super::lock::Lock;
 use super::places::Places;
 use super::replace::Staged;
 use super::{bundle, disk, install};
+use crate::connection::start_writer;
 use crate::driver::Driver;
 
 #[derive(Subcommand)]
@@ -99,6 +100,9 @@ fn install(places: &Places) -> Result<String> {
     if bundle::version_in(&places.bundle()).is_none() {
         Staged::new(&install::own_bundle()?, &places.bundle())?.commit()?;
     }
+    // The manager would report success, and then fail out of sight.
+    let started = start_writer(disk::parent(&places.program("shoal-writer")), &places.state_dir)?;
+    ensure!(started.failure.is_none(), "the writer cannot start: {}", started.failure.unwrap_or_default());
     let is_new = !file.exists();
     let _scaffold = disk::Scaffold::above(&file)?;
     disk::save(&file, &manager.encode(&definition))?;
