@@ -80,7 +80,7 @@ test('a newcomer is told who is there, and listings show true states', async () 
   await b.endTurn();
   assert.equal((await inState(world, project, b, 'idle')).summary, 'running');
   const { stdout } = await world.shoal(['status'], { cwd: project.root });
-  assert.match(stdout, new RegExp(`${a.id}.* running .*parser`));
+  assert.match(stdout, new RegExp(`running +${a.id}.*parser`));
   const c = await b.host.session({ cwd: project.root });
   assert.match(
     c.request.newText,
