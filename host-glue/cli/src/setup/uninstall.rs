@@ -77,9 +77,7 @@ fn take_out(profile: &mut Profile) -> Result<bool> {
         profile.save()?;
     }
     let had_files = profile.package().symlink_metadata().is_ok();
-    if had_files {
-        remove_launchers(profile)?;
-    }
+    remove_launchers(profile)?;
     replace::remove(&profile.package())?;
     Ok(was_listed || had_files)
 }
