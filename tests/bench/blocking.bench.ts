@@ -11,28 +11,29 @@ import { STAND_IN_CONTENT, acceptStandIns, standIn } from './stand-in.ts';
 /** Just under the limits on a file's size, and on the lines that are compared. */
 const BYTES = (64 << 20) - 4096;
 const LINES_MAX = 999_000;
-/** About the most lines that one diff hashes before it runs out of steps. */
-const HASHED_LINES = 360_000;
+/** About the most that one diff aligns, and then searches for moves. */
+const ALIGNED = { count: 240_000, bytes: 15_000_000 };
 /** For what a call leaves to be done after its result. */
 const DRAIN_MS = 200;
 
 const fill = (unit) => unit.repeat(Math.floor(BYTES / unit.length));
-const lines = (count, line) => {
-  const width = Math.floor(BYTES / count) - 1;
+const lines = (count, line, bytes = BYTES) => {
+  const width = Math.floor(bytes / count) - 1;
   return Array.from({ length: count }, (_, at) => `${String(line(at)).padEnd(width, '.')}\n`).join('');
 };
-const shuffled = (count) => (version) =>
-  lines(count, (at) => (at * [1, 104_729, 15_485_863][version]) % count);
+const shuffled = (version, count, bytes) =>
+  lines(count, (at) => (at * [1, 104_729, 15_485_863][version]) % count, bytes);
 const noise = (at, version) => createHash('md5').update(`${at} ${version}`).digest()[0];
 
 /** Each gives one of three versions of a file's body. */
 const SHAPES = {
-  'real source': () => joinedSource(BYTES >> 1).repeat(2),
+  'real source': (version) => `${joinedSource(BYTES >> 1).repeat(2)}last ${version}\n`,
   'one line': (version) => fill('abc'[version]),
   'empty lines': (version) => fill('\n').slice(version),
   'empty CRLF lines': (version) => fill('\r\n').slice(2 * version),
-  'a million shuffled lines': shuffled(LINES_MAX),
-  '360,000 shuffled lines': shuffled(HASHED_LINES),
+  'a million shuffled lines': (version) => shuffled(version, LINES_MAX),
+  '240,000 shuffled lines': (version) =>
+    shuffled(version, ALIGNED.count, ALIGNED.bytes) + lines(ALIGNED.count, () => '', BYTES - ALIGNED.bytes),
   'a million lines of four kinds': (version) => lines(LINES_MAX, (at) => noise(at >> 6, version) % 4),
 };
 
@@ -74,7 +75,7 @@ async function measure(world, body) {
   const texts = [0, 1, 2].map((version) => {
     const middle = body(version);
     const ending = middle.endsWith('\r\n') ? '\r\n' : '\n';
-    return Buffer.from(['first 0', middle, `last ${version}`, ''].join(ending));
+    return Buffer.from(['first 0', 'second', `version ${version}`, middle].join(ending));
   });
   const write = async (column, version) => {
     project.write('source', texts[version]);

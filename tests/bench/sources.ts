@@ -29,7 +29,10 @@ export function joinedSource(bytes) {
   let size = parts[0].length;
   for (const file of rustFiles) {
     if (size >= bytes) break;
-    parts.push(readFileSync(file.path));
+    const part = readFileSync(file.path);
+    // Stock would even out the mixed endings that joining made.
+    if (part.includes('\r')) continue;
+    parts.push(part);
     size += file.bytes;
   }
   assert.ok(size >= bytes, `the pinned crates have only ${size} bytes of source`);

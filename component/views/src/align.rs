@@ -5,7 +5,7 @@
 
 use memchr::arch::all::is_equal;
 
-use crate::lines::Lines;
+use crate::lines::{Lines, fingerprint};
 use crate::{LINES_MAX, Map, Span};
 
 const STEPS_MAX: usize = 8_000_000;
@@ -13,6 +13,7 @@ const STEPS_MAX: usize = 8_000_000;
 const HASH_STEPS: usize = 8;
 /// Long lines cost a further step for this many bytes.
 const STEP_BYTES: usize = 64;
+const HASH_STEP_BYTES: usize = 8;
 /// Up to this many added and removed lines are found without hashing any.
 const FEW_EDITS: usize = 64;
 const EDITS_MAX: usize = 1024;
@@ -131,21 +132,26 @@ impl Aligner<'_> {
     fn anchors(&mut self, gap: &Hunk) -> Option<Vec<(usize, usize)>> {
         let bytes = self.old.bytes(&gap.old).len() + self.new.bytes(&gap.new).len();
         self.spend(
-            (gap.old.len() + gap.new.len()).saturating_mul(HASH_STEPS).saturating_add(bytes / STEP_BYTES),
+            (gap.old.len() + gap.new.len())
+                .saturating_mul(HASH_STEPS)
+                .saturating_add(bytes / HASH_STEP_BYTES),
         )?;
-        let mut found: Map<&[u8], (usize, usize, usize)> = Map::default();
-        for line in gap.old.clone() {
-            found.entry(self.old.get(line)).or_insert((line, 0, 0)).1 += 1;
+        // By fingerprint, the first old line that has it. That line's entry counts them on each side.
+        let mut firsts: Map<u64, usize> = Map::default();
+        let mut counts = vec![[0u8; 2]; gap.old.len()];
+        for (at, line) in self.old.each(&gap.old).enumerate() {
+            let [in_old, _] = &mut counts[*firsts.entry(fingerprint(line)).or_insert(at)];
+            *in_old = in_old.saturating_add(1);
         }
         let mut pairs = Vec::new();
         for line in gap.new.clone() {
-            if let Some((old, _, in_new)) = found.get_mut(self.new.get(line)) {
-                *in_new += 1;
-                pairs.push((*old, line));
+            if let Some(&at) = firsts.get(&fingerprint(self.new.get(line))) {
+                counts[at][1] = counts[at][1].saturating_add(1);
+                pairs.push((gap.old.start + at, line));
             }
         }
         pairs.first()?;
-        pairs.retain(|&(_, line)| matches!(found.get(self.new.get(line)), Some((_, 1, 1))));
+        pairs.retain(|&(old, _)| counts[old - gap.old.start] == [1, 1]);
 
         let mut tails: Vec<usize> = Vec::new();
         let mut previous = Vec::with_capacity(pairs.len());
@@ -158,7 +164,7 @@ impl Aligner<'_> {
             }
         }
         let chain = std::iter::successors(tails.last().copied(), |&index| previous[index]);
-        Some(chain.map(|index| pairs[index]).collect())
+        Some(chain.map(|index| pairs[index]).filter(|&(old, new)| self.same(old, new)).collect())
     }
 
     /// Records a shortest edit script (Myers), if there is one within `edits_max`.

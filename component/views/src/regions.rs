@@ -10,6 +10,9 @@ use crate::{LINES_MAX, Map, Set, Span};
 const RIVAL_HUNKS: usize = 6;
 /// A line holds its run in place if it occurs once among this many.
 const ANCHOR_SAMPLE: usize = 64;
+/// How many lines of rival hunks one diff compares. A long line counts as one more for each `LINE_BYTES`.
+const TRADED_LINES_MAX: usize = 500_000;
+const LINE_BYTES: usize = 64;
 
 /// Hunks that stand or fall together, with the unchanged lines whose identity they put in doubt.
 pub(crate) struct Region {
@@ -121,12 +124,13 @@ fn crossings(diff: &Diff, passed_max: usize) -> Vec<usize> {
     for (_, from, to) in moves(diff).into_iter().filter(is_near) {
         last[from.min(to)] = last[from.min(to)].max(from.max(to));
     }
+    let mut allowance = TRADED_LINES_MAX;
     for (index, first) in hunks.iter().enumerate() {
         let mut kept = 0;
         for other in (index + 1..hunks.len()).take(RIVAL_HUNKS) {
             kept += hunks[other].old.start - hunks[other - 1].old.end;
-            if trades(diff, &first.old, &hunks[other].new, kept)
-                || trades(diff, &hunks[other].old, &first.new, kept)
+            if trades(diff, &first.old, &hunks[other].new, kept, &mut allowance)
+                || trades(diff, &hunks[other].old, &first.new, kept, &mut allowance)
             {
                 last[index] = last[index].max(other);
             }
@@ -135,11 +139,16 @@ fn crossings(diff: &Diff, passed_max: usize) -> Vec<usize> {
     last
 }
 
-/// Whether the removed and the added lines have at least `enough` in common.
-fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize) -> bool {
+/// Whether the removed and the added lines have at least `enough` in common. Past the allowance they are taken to.
+fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize, allowance: &mut usize) -> bool {
     if removed.len().min(added.len()) < enough {
         return false;
     }
+    let bytes = diff.old.bytes(removed).len() + diff.new.bytes(added).len();
+    let Some(left) = allowance.checked_sub(removed.len() + added.len() + bytes / LINE_BYTES) else {
+        return true;
+    };
+    *allowance = left;
     let mut spare: Map<&[u8], isize> = Map::default();
     diff.old.each(removed).for_each(|line| *spare.entry(line).or_default() += 1);
     let shared = diff.new.each(added).filter(|line| {

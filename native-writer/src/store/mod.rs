@@ -55,9 +55,17 @@ impl From<Error> for Refusal {
 }
 
 /// The connection as jobs see it. Statements are prepared once.
-pub struct Db(Connection, IsCheckpointPutOff);
+pub struct Db(Connection, Cell<Checkpoint>);
 
-type IsCheckpointPutOff = Cell<bool>;
+/// Whether the commit under way copies a full log to the database.
+#[derive(Clone, Copy, Default)]
+enum Checkpoint {
+    #[default]
+    Usual,
+    PutOff,
+    /// It is not put off twice in a row, so that the log stays bounded.
+    Overdue,
+}
 
 impl Db {
     /// Returns how many rows changed.
@@ -99,15 +107,19 @@ impl Db {
     /// For a job that fills the log. Its commit returns once the log is flushed, and the next copies the log to the
     /// database.
     pub fn put_off_checkpoint(&self) -> Result<()> {
-        self.1.set(true);
-        self.pragma("PRAGMA wal_autocheckpoint = 0")
+        if let Checkpoint::Usual = self.1.get() {
+            self.1.set(Checkpoint::PutOff);
+            self.pragma("PRAGMA wal_autocheckpoint = 0")?;
+        }
+        Ok(())
     }
 
     fn resume_checkpoints(&self) -> Result<()> {
-        if self.1.get() {
-            schema::checkpoint_when_full(&self.0)?;
-            self.1.set(false);
-        }
+        let next = match self.1.get() {
+            Checkpoint::PutOff => schema::checkpoint_when_full(&self.0).map(|()| Checkpoint::Overdue)?,
+            Checkpoint::Usual | Checkpoint::Overdue => Checkpoint::Usual,
+        };
+        self.1.set(next);
         Ok(())
     }
 
