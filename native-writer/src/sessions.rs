@@ -104,7 +104,13 @@ async fn attach(Request { writer, connection, body, .. }: Request<Attach>) -> Re
     let (root, workspace) = writer.offload(locate).await?;
     let (title, state) = (title.map(shorten), SessionState::Idle);
     let info = SessionInfo { id, kind, title, parent, state, last_turn: None, workspace: workspace.clone() };
-    let (incarnation, info) = writer.store.transact(move |db| begin_run(db, info, carried)).await?;
+    let asking = connection.clone();
+    let begin = move |db: &Db| match asking.is_closed() && !failpoints::skips("check_closed") {
+        // Its client may have asked again since, and this must not replace the run that it got then.
+        true => Err(stale(&info.id).into()),
+        false => begin_run(db, info, carried),
+    };
+    let (incarnation, info) = writer.store.transact(begin).await?;
 
     let session = Arc::new(Session {
         id: info.id.clone(),
