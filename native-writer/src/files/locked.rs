@@ -7,7 +7,7 @@ use std::sync::Arc;
 use shoal_wire::claims::Fence;
 use shoal_wire::files::{FileState, Publication};
 use shoal_wire::limits::FILE_BYTES_MAX;
-use shoal_wire::{Code, Hash};
+use shoal_wire::{Code, Hash, Refusal};
 
 use super::content::{Content, Edit, file_holds};
 use super::delta::{self, DELTA_WORTH_BYTES};
@@ -129,7 +129,10 @@ impl Locked {
         let Target { path, .. } = &self.target;
         claims::check(self.writer, &self.session, path, self.fence)?;
         let opened = directory.stat().map_err(at_path(path))?;
-        let now = Directory::open(self.target.parent()).and_then(|now| now.stat());
+        let now = Directory::open(self.target.parent()).and_then(|now| now.stat()).map_err(at_path(path));
+        if let Err(fault @ Refusal { code: Code::StorageError, .. }) = now {
+            return Err(fault);
+        }
         if !now.is_ok_and(|now| now.is_same_file(&opened)) {
             return refuse(
                 Code::PathNotAllowed,

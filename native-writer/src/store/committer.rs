@@ -41,10 +41,21 @@ struct Committer {
     /// Whether SQLite is set to flush each commit.
     flushing: bool,
     flush_due: Option<Instant>,
+    /// A flush was missed, so the next must write even if its jobs change nothing.
+    flush_missed: bool,
+    /// The log may end in a commit whose flush failed, which a crash would bring back. The next overwrites it.
+    in_doubt: bool,
 }
 
 pub fn run(db: Db, messages: Receiver<Message>) {
-    let mut committer = Committer { db, owed: Vec::new(), flushing: true, flush_due: None };
+    let mut committer = Committer {
+        db,
+        owed: Vec::new(),
+        flushing: true,
+        flush_due: None,
+        flush_missed: false,
+        in_doubt: false,
+    };
     let mut closed = None;
     while closed.is_none() {
         let first = match committer.flush_due {
@@ -79,16 +90,14 @@ pub fn run(db: Db, messages: Receiver<Message>) {
 
 impl Committer {
     fn commit(&mut self, mut jobs: Vec<(Mode, Box<dyn Job>)>, overdue: bool) {
-        let flush = overdue || jobs.iter().any(|(mode, _)| matches!(mode, Mode::Flushed));
-        match self.try_commit(&mut jobs, flush, overdue) {
+        self.flush_missed |= overdue;
+        let flush = overdue || self.in_doubt || jobs.iter().any(|(mode, _)| matches!(mode, Mode::Flushed));
+        match self.try_commit(&mut jobs, flush) {
             Ok(verdicts) => {
-                self.owed.clear();
                 jobs.into_iter().zip(verdicts).for_each(|((_, job), verdict)| job.answer(verdict));
             }
             Err(error) => {
-                // It fails only if SQLite has rolled back already.
-                let _ = self.db.run("ROLLBACK", []);
-                let refusal = Refusal::from(error);
+                let refusal = self.retract(error);
                 for (mode, job) in jobs {
                     if let Mode::Insisted(again) = mode {
                         self.owed.push(again);
@@ -99,11 +108,25 @@ impl Committer {
         }
     }
 
+    /// Makes sure that a failed commit stays undone, or says that it may not.
+    fn retract(&mut self, error: Error) -> Refusal {
+        // It fails only if SQLite has rolled back already.
+        let roll_back = |db: &Db| drop(db.run("ROLLBACK", []));
+        roll_back(&self.db);
+        if is_failed_flush(&error) && !failpoints::skips("store.retract") {
+            (self.in_doubt, self.flush_missed) = (true, true);
+            if self.try_commit(&mut [], true).is_err() {
+                roll_back(&self.db);
+                return Refusal { code: Code::OutcomeUnknown, ..error.into() };
+            }
+        }
+        error.into()
+    }
+
     fn try_commit(
         &mut self,
         jobs: &mut [(Mode, Box<dyn Job>)],
         flush: bool,
-        overdue: bool,
     ) -> Result<Vec<std::result::Result<(), Refusal>>> {
         self.set_flushing(flush && !failpoints::skips("store.flush"))?;
         let db = &self.db;
@@ -118,7 +141,7 @@ impl Committer {
         let verdicts =
             jobs.iter_mut().map(|(_, job)| isolate(db, |db| job.run(db))).collect::<Result<Vec<_>>>()?;
         // SQLite flushes only a commit that changes something, and a flushed job may vouch for a deferred one.
-        if flush && (overdue || self.flush_due.is_some()) {
+        if flush && (self.flush_missed || self.flush_due.is_some()) {
             let surely_changed =
                 verdicts.iter().all(|ok| ok.is_ok()) && db.0.total_changes() != changes_before;
             if !surely_changed {
@@ -128,8 +151,9 @@ impl Committer {
         failpoints::at("store.commit")
             .map_err(|error| Refusal::new(Code::StorageError, error.to_string()))?;
         db.run("COMMIT", [])?;
+        self.owed.clear();
         if flush {
-            self.flush_due = None;
+            (self.flush_due, self.flush_missed, self.in_doubt) = (None, false, false);
         } else if db.0.total_changes() != changes_before {
             self.flush_due.get_or_insert_with(|| Instant::now() + FLUSH_DELAY);
         }
@@ -162,6 +186,11 @@ fn isolate(db: &Db, job: impl FnOnce(&Db) -> Result<()>) -> Result<std::result::
     };
     db.run("RELEASE job", [])?;
     Ok(verdict)
+}
+
+fn is_failed_flush(error: &Error) -> bool {
+    let Error::Sql(error) = error else { return false };
+    error.sqlite_error().is_some_and(|error| error.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_FSYNC)
 }
 
 fn is_storage_fault(error: &Error) -> bool {
