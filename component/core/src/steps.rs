@@ -7,6 +7,8 @@ use shoal_wire::mail::Record;
 
 use crate::api::runtime::Ticket;
 use crate::api::steps::{Admission, Receipt};
+use crate::client::BRIEF_MS;
+use crate::failure::Result;
 use crate::mail::frame::{self, Reader};
 use crate::sessions::Session;
 use crate::{Client, tools};
@@ -61,8 +63,12 @@ impl Client {
     pub fn prepare(&self, session: String, only_with_mail: bool) -> Ticket {
         self.start(async move |client, cancel| {
             let session = client.sessions.get(&session)?;
-            let looking = session.clone();
-            let look = client.briefly(async move |client| client.look_for_news(&looking).await);
+            let (looking, deadline_ms) = (session.clone(), client.clock.now_ms() + BRIEF_MS);
+            let look = client.briefly(async move |client| {
+                let news = client.look_for_news(&looking).await;
+                client.note_offer(&looking, &news, client.clock.now_ms() >= deadline_ms);
+                news.unwrap_or_default()
+            });
             let offered = cancel.guard(look).await?.unwrap_or_default();
             let budget = client.budget_bytes();
             let notices = match (offered.is_empty(), only_with_mail) {
@@ -79,15 +85,13 @@ impl Client {
     }
 
     /// Queues the notices, and gives the mail on offer. Whatever fails here is found again at the next step.
-    async fn look_for_news(&self, session: &Rc<Session>) -> Vec<Record> {
-        if self.settle_open(session).await.is_err() {
-            return Vec::new();
-        }
+    async fn look_for_news(&self, session: &Rc<Session>) -> Result<Vec<Record>> {
+        self.settle_open(session).await?;
         futures::future::join3(self.finish_look(session), self.renew(session), self.brief(session)).await;
         // The writer has just answered, so all that it pushed before this step began has been heard.
         self.tell_touches(session).await;
         self.pay_for_exchange(session).await;
-        self.fetch_mail(session, self.budget_bytes()).await.unwrap_or_default()
+        self.fetch_mail(session, self.budget_bytes()).await
     }
 
     pub fn receipts_in(&self, tool: &str, text: &str) -> Vec<Receipt> {

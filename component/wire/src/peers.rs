@@ -122,6 +122,14 @@ pub struct Rouse {
 }
 call!(Rouse, "peers.rouse", Roused);
 
+/// Gives waiting mail another chance to wake a session that a slow or failing writer kept from it. The queue is
+/// then pushed.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RenewWakes {
+    pub session: String,
+}
+call!(RenewWakes, "peers.renew_wakes", ());
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Roused {

@@ -2,7 +2,7 @@
 
 use shoal_wire::delegation::Status;
 use shoal_wire::mail::{Asleep, Fate};
-use shoal_wire::peers::{Rouse, Roused};
+use shoal_wire::peers::{RenewWakes, Rouse, Roused};
 use shoal_wire::sessions::{SessionInfo, SessionKind, SessionState};
 
 use super::Mailbox;
@@ -10,12 +10,13 @@ use crate::refusal::Result;
 use crate::router::{Request, Router};
 use crate::store::{self, Db, Json};
 use crate::writer::Writer;
-use crate::{clock, sessions};
+use crate::{clock, failpoints, mail, sessions};
 
 const DORMANT_AFTER_MS: u64 = 86_400_000;
 
 pub fn register(router: &mut Router) {
     router.on(rouse);
+    router.on(renew);
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -142,4 +143,12 @@ async fn rouse(Request { writer, connection, body, .. }: Request<Rouse>) -> Resu
         Mailbox::silence(db, id).map(|()| Roused::Yes)
     };
     writer.store.defer(job).await
+}
+
+async fn renew(Request { writer, connection, body, .. }: Request<RenewWakes>) -> Result<()> {
+    let session = writer.sessions.caller(&connection, &body.session)?;
+    if !failpoints::skips("renew_wakes") {
+        super::renew_wakes(writer, &session.id).await?;
+    }
+    mail::announce_queue(writer, &session).await
 }

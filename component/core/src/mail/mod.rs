@@ -4,6 +4,7 @@ mod bridge;
 mod briefing;
 pub mod frame;
 mod inbox;
+mod missed;
 mod orders;
 mod resume;
 mod send;
@@ -21,6 +22,7 @@ use shoal_wire::peers::{Resume, Touched};
 
 pub use briefing::{Briefing, describe_peer};
 pub use inbox::Inbox;
+pub use missed::Missed;
 pub use send::describe_sent;
 pub use standing::Standing;
 pub use touches::Touches;
@@ -86,7 +88,13 @@ impl Client {
         let Ok(session) = self.sessions.get(session.id()) else { return };
         self.spawn(async move |client| {
             client.tell_standing(&session).await;
-            let _ = client.settle_receipts(&session, false).await;
+            if let Err(refusal) = client.settle_receipts(&session, false).await {
+                client.note_refusal(&session, &refusal);
+            }
+            // The writer tells of waiting mail just before the session learns that it is attached.
+            if session.inbox.queue().wakes {
+                client.wake_if_due(&session).await;
+            }
         });
     }
 }

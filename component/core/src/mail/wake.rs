@@ -12,6 +12,7 @@ use crate::api::mail::Order;
 use crate::api::runtime::Ticket;
 use crate::api::sessions::SessionKind;
 use crate::client::BRIEF_MS;
+use crate::failure::Result;
 use crate::sessions::Session;
 use crate::{Client, quote};
 
@@ -73,7 +74,8 @@ impl Client {
         let (session, (done, verdict)) = (session.clone(), oneshot::channel());
         session.waker.asking.update(|asking| asking + 1);
         self.spawn(async move |client| {
-            let roused = client.ask_to_rouse(&session, from_wait).await.unwrap_or(Roused::No);
+            let roused = client.ask_to_rouse(&session, from_wait).await;
+            let roused = roused.inspect_err(|it| client.note_refusal(&session, it)).unwrap_or(Roused::No);
             session.waker.asking.update(|asking| asking - 1);
             session.waker.muted.update(|muted| muted || roused == Roused::BudgetSpent);
             if done.send(roused) == Err(Roused::Yes) && !from_wait {
@@ -85,15 +87,15 @@ impl Client {
         verdict.await.unwrap_or(Roused::No)
     }
 
-    async fn ask_to_rouse(&self, session: &Session, from_wait: bool) -> Option<Roused> {
-        let settled = self.settle_receipts(session, false).await.ok()?;
+    async fn ask_to_rouse(&self, session: &Session, from_wait: bool) -> Result<Roused> {
+        let settled = self.settle_receipts(session, false).await?;
         let queue = session.inbox.queue();
         if !settled || !(queue.wakes || from_wait && queue.waiting) {
-            return None;
+            return Ok(Roused::No);
         }
         session.inbox.forget_wakes();
         let rouse = Rouse { session: session.id().into(), from_wait };
-        self.link.exchange(&rouse, &[]).await.ok().map(|answer| answer.reply)
+        Ok(self.link.exchange(&rouse, &[]).await?.reply)
     }
 
     pub fn prolongs(&self, session: String) -> Ticket {

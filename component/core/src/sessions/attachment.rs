@@ -71,7 +71,8 @@ impl Client {
             title: report.title,
             incarnation: session.attachment.bound.borrow().as_ref().map(|(_, bound)| bound.incarnation),
         };
-        let attached = self.link.exchange(&attach, &[]).await?.reply;
+        let answer = self.link.exchange(&attach, &[]).await;
+        let attached = answer.inspect_err(|error| self.note_refusal(session, &error.clone().into()))?.reply;
         session.attachment.bound.replace(Some((connection, attached)));
         self.catch_up(session);
         // The writer takes a new run to be idle.

@@ -17,7 +17,7 @@ use crate::api::sessions::{Call, SessionEvent, SessionInfo, TurnEnd};
 use crate::claims::Claims;
 use crate::failure::Result;
 use crate::files::Unsettled;
-use crate::mail::{Briefing, Inbox, Standing, Touches, Waker};
+use crate::mail::{Briefing, Inbox, Missed, Standing, Touches, Waker};
 use crate::quote;
 use crate::shell::Watch;
 use crate::steps::EarlyLook;
@@ -41,6 +41,7 @@ pub struct Session {
     pub inbox: Inbox,
     pub standing: Standing,
     pub waker: Waker,
+    pub missed: Missed,
     pub touches: Touches,
     pub briefing: Cell<Briefing>,
     attachment: Attachment,
@@ -148,6 +149,7 @@ impl Client {
             inbox: Inbox::default(),
             standing: Standing::default(),
             waker: Waker::default(),
+            missed: Missed::default(),
             touches: Touches::default(),
             briefing: Cell::default(),
             attachment: Attachment::default(),
