@@ -16,13 +16,18 @@ const PROGRAMS: [&str; 2] = ["shoal", "shoal-writer"];
 /// The native packages of a development build. Building and testing select them alike, so that cargo
 /// resolves the same features for both and compiles each dependency once. The precompiler stays out: it
 /// would link cranelift into `shoal`, and any change of features here would compile cranelift again.
-pub const NATIVE_PACKAGES: [&str; 5] = [
+pub const NATIVE_PACKAGES: &[&str] = &[
     "--workspace",
     "--exclude=shoal-component",
     "--exclude=shoal-precompile",
     "--exclude=xtask",
     "--features=shoal-writer/failpoints",
+    #[cfg(not(target_os = "linux"))]
+    NO_SIMULATION,
 ];
+
+/// The simulation builds only for Linux.
+pub const NO_SIMULATION: &str = "--exclude=shoal-simulation*";
 
 /// How much time is spent on the component's code.
 #[derive(Clone, Copy, PartialEq)]

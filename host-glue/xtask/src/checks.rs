@@ -41,7 +41,10 @@ pub fn lint(sh: &Shell) -> Result<()> {
     announce("Linting Rust");
     // The component's exports are compiled only for its own target.
     cmd!(sh, "cargo clippy --package shoal-component --target {WASM_TARGET} -- -D warnings").quiet().run()?;
-    cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").quiet().run()?;
+    let elsewhere = (!cfg!(target_os = "linux")).then_some(bundle::NO_SIMULATION);
+    cmd!(sh, "cargo clippy --workspace {elsewhere...} --all-targets --all-features -- -D warnings")
+        .quiet()
+        .run()?;
     if cfg!(target_os = "linux") { cross::lint(sh) } else { Ok(()) }
 }
 
@@ -64,6 +67,15 @@ pub fn rust_tests(sh: &Shell) -> Result<PathBuf> {
     announce("Running the Rust tests");
     cmd!(sh, "cargo test --quiet {NATIVE_PACKAGES...}").quiet().run()?;
     Ok(bundle)
+}
+
+pub fn simulate(sh: &Shell, options: &[&str]) -> Result<()> {
+    announce("Building the simulation (several minutes the first time)");
+    let run =
+        cmd!(sh, "cargo run --quiet --profile simulation --package shoal-simulation --example simulate");
+    // Each seed touches fresh memory, which costs far less in huge pages.
+    let tunables = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:glibc.malloc.top_pad=8000000";
+    Ok(run.env("GLIBC_TUNABLES", tunables).arg("--").args(options).quiet().run()?)
 }
 
 fn prettier(sh: &Shell, action: &str) -> Result<()> {

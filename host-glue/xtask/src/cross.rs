@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::bundle::{self, Effort, NATIVE_PACKAGES};
+use crate::bundle::{self, Effort, NATIVE_PACKAGES, NO_SIMULATION};
 use crate::{announce, setup};
 
 const MACOS: &str = "aarch64-apple-darwin";
@@ -25,7 +25,7 @@ pub fn lint(sh: &Shell) -> Result<()> {
     announce("Linting Rust for Windows and macOS");
     [WINDOWS_MSVC, MACOS].into_iter().try_for_each(|target| setup::rust_target(sh, target))?;
     // Nothing is linked, so no C code is compiled and no SDK is needed: not for blake3, SQLite or wasmtime.
-    cmd!(sh, "cargo clippy {NATIVE_PACKAGES...} --features=blake3/pure --all-targets")
+    cmd!(sh, "cargo clippy {NATIVE_PACKAGES...} {NO_SIMULATION} --features=blake3/pure --all-targets")
         .args(["--target", WINDOWS_MSVC, "--target", MACOS, "--", "-D", "warnings"])
         .env("LIBSQLITE3_SYS_USE_PKG_CONFIG", "1")
         .envs(["CC", "AR"].map(|tool| (format!("{tool}_{MACOS}"), "true")))
@@ -40,7 +40,7 @@ pub fn test_under_wine(sh: &Shell, choices: &[&str]) -> Result<()> {
     setup::require(sh, "wine", "install Wine (Debian: wine and wine64)")?;
     setup::rust_target(sh, WINDOWS)?;
     let precompiled = bundle::precompile(sh, Effort::Quick, Some(WINDOWS))?;
-    let selection = [&NATIVE_PACKAGES[..], &["--features=shoal-tests/wine", "--target", WINDOWS]].concat();
+    let selection = [NATIVE_PACKAGES, &["--features=shoal-tests/wine", "--target", WINDOWS]].concat();
     let (selection, tests) = (&selection, &["--test=writer", "--test=command"]);
     announce("Building for Windows");
     cmd!(sh, "cargo build {selection...} --bin=shoal --bin=shoal-writer {tests...}").quiet().run()?;

@@ -24,6 +24,8 @@ usage: cargo xtask <task>
                         (--test-name-pattern=REGEX chooses among their tests)
   test-rust             only the Rust tests, which run on every system
   test-wine [FILTER]    the tests of the writer and the command, built for Windows and run under Wine
+  simulate [OPTION]...  the writer and the component under seeded faults, optimised
+                        (--seeds COUNT and --from FIRST choose a batch; --seed SEED replays one)
   lint                  only the format, lint and type checks
   fmt                   format Rust and TypeScript
   build                 a development bundle in target/bundle
@@ -69,6 +71,7 @@ fn run(arguments: &[&str]) -> Result<()> {
             let tests = node::Tests::choose(sh, choices)?;
             tests.run(sh, &setup::dsh(sh)?, &bundle::development(sh, bundle::Targets::Programs)?)
         }
+        ["simulate", options @ ..] => checks::simulate(sh, options),
         ["demo"] => node::script(sh, &setup::dsh(sh)?, &bundle::package(sh)?, "tests/demo/demo.ts"),
         ["store-fixture"] => {
             let bundle = bundle::development(sh, bundle::Targets::Programs)?;

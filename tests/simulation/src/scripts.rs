@@ -1,0 +1,40 @@
+//! Faults that seeds once found, each cut down to the few steps that bring it about.
+
+use std::time::Duration;
+
+use shoal_simulation_machine::calls::{self, Call, Errors};
+use shoal_simulation_machine::random::among;
+use shoal_simulation_machine::{self as machine, spend};
+
+use crate::session::Run;
+use crate::world::World;
+
+/// The writer gets to a session's first request to attach only after the client has given up and asked again.
+pub fn late_attachment(world: &'static World) {
+    let host = world.add_host();
+    spend(Duration::from_secs(1));
+    calls::stall_next(Duration::from_secs(40));
+    Run::start(world, 0, host, false);
+    spend(Duration::from_secs(60));
+    world.check_writable(0);
+}
+
+/// The flush of a message's commit fails, and the writer dies before it commits again.
+pub fn failed_flush_then_crash(world: &'static World) {
+    calls::set_errors(Some(Errors { calls: vec![Call::Flush], errno: libc::EIO, left: among(1..=3) }));
+    world.within_run(0, Run::send);
+    world.writers.kill();
+}
+
+/// The writer is suspended just as a session that it has woken asks for the mail.
+pub fn suspension_after_a_wake(world: &'static World) {
+    world.within_run(0, Run::send);
+    let is_busy = |index| world.live_run(index).is_some_and(|run| !run.is_idle.get());
+    for _ in 0..1_000 {
+        if (0..world.plan.sessions).any(is_busy) {
+            let outage = world.outage(Duration::from_secs(12));
+            return world.writers.alive().into_iter().for_each(|writer| machine::pause(writer, outage));
+        }
+        spend(Duration::from_micros(10));
+    }
+}
