@@ -16,6 +16,15 @@ async function open(files) {
   return { ...both, shoal };
 }
 
+test('a file that was emptied comes back with its BOM, and with no newline added', async () => {
+  const { a, project } = await open({ [FILE]: '\ufeffone\r\ntwo' });
+  await a.read(FILE);
+  succeeded(await a.edit(FILE, 'two', '2'));
+  project.write(FILE, '');
+  succeeded(await a.call('apply_file_change', { operation: 'restore', path: FILE }));
+  assert.equal(project.read(FILE), '\ufeffone\r\n2');
+});
+
 test("an undo takes out one session's changes, reports overlaps, and can be undone", async () => {
   const { a, b, project, shoal } = await open({ [FILE]: LINES, 'gone.txt': 'gone\n', 'old.txt': 'old\n' });
   await a.read(FILE);

@@ -216,3 +216,29 @@ test('a session is told of a branch switch before its next write, unless it made
   assert.doesNotMatch(a.request.newText, /switched/);
   succeeded(await a.edit(FILE, 'line 26;', 'fourth;'));
 });
+
+test('a command that nests up to the limits of the reader, or far past them, does not stop the component', async () => {
+  const { a } = await peers({ 'a.txt': 'one\n' });
+  await a.read('a.txt');
+  const nest = (open, close, depth, core = 'git status') => open.repeat(depth) + core + close.repeat(depth);
+  const shapes = [
+    [200, (depth) => nest('while false; do ', '; done', depth)],
+    [200, (depth) => nest('case a in b) ', ';; esac', depth)],
+    [100, (depth) => nest(': $(', ')', depth)],
+    [400, (depth) => nest('( ', ' )', depth)],
+    [495, (depth) => nest('false && ', '', depth)],
+    [990, (depth) => `[[ ${nest('! ', '', depth, 'git')} ]]`],
+    [990, (depth) => `((${nest('~', '', depth, 'git')}))`],
+    [990, (depth) => `((${nest('1+', '', depth, 'git')}))`],
+    [8, (depth) => nest('`: $(', '', depth)],
+    [990, (depth) => `{ ${nest(':\n', '', depth)}; }`],
+  ];
+  for (const [limit, shape] of shapes) {
+    for (const times of [1, 12]) {
+      // The shell leaves before it reads the rest.
+      assert.match((await a.bash(`echo ran\nexit\n${shape(limit * times)}`)).text, /^ran/);
+    }
+    // A new instance would not know that the file has been read.
+    succeeded(await a.edit('a.txt', 'one', 'one more'));
+  }
+});

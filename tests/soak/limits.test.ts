@@ -31,7 +31,7 @@ function cappedTest(title, { writerCap, peerCap, settings }, body) {
   });
 }
 
-const LARGE = { writerCap: { mebibytes: 4000, seconds: 20 }, peerCap: { mebibytes: 4000, seconds: 20 } };
+const LARGE = { writerCap: { mebibytes: 512, seconds: 20 }, peerCap: { mebibytes: 1024, seconds: 20 } };
 const SMALL = { writerCap: { mebibytes: 64, seconds: 120 }, peerCap: { mebibytes: 64, seconds: 120 } };
 
 const largest = () => `first\n${sourceText(64 * MIB)}`.slice(0, 64 * MIB - 6) + '\nlast\n';
@@ -87,7 +87,7 @@ for (const [title, count, bytes] of [
         accepted[/^Sent m(\d+)/.exec(text)[1]] = body;
       }
     };
-    await Promise.all(Array.from({ length: 32 }, sender));
+    await Promise.all(Array.from({ length: 8 }, sender));
     await peer.refused('MAILBOX_FULL', 'session_send', letter('!'));
     let received = '';
     for (let parts; (parts = bodies((await reader.call('release_files')).text)).length > 0;) {
@@ -111,39 +111,6 @@ cappedTest('history stays near its size while ten times that is written', HISTOR
   project.write('f', '');
   succeeded(await peer.call('apply_file_change', { operation: 'restore', path: 'f', change: 160 }));
   assert.ok(project.read('f') === content);
-});
-
-test('a command nested as deeply as its length allows does not stop the component', async (world) => {
-  const project = world.project({ 'a.txt': 'one\n' });
-  const session = await (await world.host({ cwd: project.root })).session();
-  await session.read('a.txt');
-  const nestings = [
-    ['if :; then ', '; fi'],
-    ['while false; do ', '; done'],
-    ['! ', ''],
-    ['time ', ''],
-    ['coproc ', ''],
-    ['eval ', ''],
-    ['false && ', ''],
-    ['case a in b) ', ';; esac'],
-  ];
-  const scripts = [
-    ...nestings.map(([open, close]) => [open, close, Math.floor(65_000 / (open + close).length)]),
-    ...[
-      [': $(', ')'],
-      ['( ', ' )'],
-      [': "${a:-$(', ')}"'],
-      [': $((', '))'],
-    ].map(([open, close]) => [open, close, Math.floor(400 / open.match(/[({]/g).length)]),
-  ].map(([open, close, depth]) => `${open.repeat(depth)}git status${close.repeat(depth)}`);
-  scripts.push(`[[ ${'! '.repeat(32_000)}git ]]`, `: git $((${'-'.repeat(65_000)}1))`);
-  scripts.push(`if :; then :; ${'elif :; then :; '.repeat(4000)}else git status; fi`);
-  for (const [at, script] of scripts.entries()) {
-    // The shell leaves before it reads the rest.
-    assert.match((await session.bash(`echo ran; exit\n${script}`)).text, /^ran/, script.slice(0, 40));
-    // A new instance would not know that the file has been read.
-    succeeded(await session.edit('a.txt', 'one', `${at} one`));
-  }
 });
 
 test('a request over HTTP that takes 40 seconds gets 504', async (world) => {

@@ -68,3 +68,9 @@ fn review(script: &str) -> String {
 fn the_sample_writer_gives_the_command_reader_something_to_object_to() {
     assert!(review("git reset --hard").contains("a.txt"));
 }
+
+#[test]
+fn backticks_that_would_take_for_ever_to_parse_do_not_hide_a_command() {
+    assert!(review(&format!("git reset --hard\n: '{}'", "`a` ".repeat(50))).contains("a.txt"));
+    review(&format!("git {}", "`: $(".repeat(90)));
+}

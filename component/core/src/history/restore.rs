@@ -288,7 +288,8 @@ fn stays_removed(last: &Change, request: Restore) -> Result<bool> {
 
 /// Applies `from` -> `to` to `current`, and lets it win where they overlap.
 fn overrule(from: &Text, to: &Text, current: &Text) -> Text {
-    reapply(from, current, to).result
+    // An emptied file has not chosen to drop the BOM, or to end in a newline.
+    if current.as_bytes().is_empty() { to.clone() } else { reapply(from, current, to).result }
 }
 
 /// Where the work may stand in a file's changes: at the newest that fits, or, if that is intact, at the newest

@@ -112,7 +112,7 @@ impl Reader<'_> {
         };
         let heading_bytes = OPENING.len() + id.len() + EXTENT_BYTES_MAX + description.len();
         let (body, length) = quote_body(&record.text, room.saturating_sub(heading_bytes).max(PART_BYTES_MIN));
-        let end = start + length;
+        let end = start.saturating_add(length);
         let extent = match (*start, end == *bytes) {
             (0, true) => format!("{bytes} bytes"),
             _ => format!("bytes {start}-{end} of {bytes}"),
@@ -211,6 +211,12 @@ mod tests {
         assert!(lines.all(|line| line.starts_with(QUOTE)), "{text}");
         let found: Vec<_> = receipts_in(&text).into_iter().map(|it| (it.message, it.start, it.end)).collect();
         assert_eq!(found, [("m1-0".into(), 0, body.len() as u32)]);
+    }
+
+    #[test]
+    fn a_place_in_a_message_that_cannot_be_true_causes_no_overflow() {
+        let record = Record { start: usize::MAX, ..record("m1-0", "text", 0) };
+        assert_eq!(READER.frame(&record, 4_000).end, usize::MAX);
     }
 
     #[test]

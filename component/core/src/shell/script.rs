@@ -8,7 +8,13 @@ use crate::paths::join;
 
 /// A longer script is not read: the parser recurses, and blocks the host while it runs.
 const SCRIPT_BYTES_MAX: usize = 64 << 10;
+/// Each bracket, keyword or operator may take the parser a level deeper, and the component's stack is small.
 const OPENERS_MAX: usize = 400;
+const KEYWORDS_MAX: usize = 200;
+const SUBSTITUTIONS_MAX: usize = 100;
+const OPERATORS_MAX: usize = 1000;
+/// The parser backtracks at each of these, in time that can double with each.
+const BACKTICKS_MAX: usize = 8;
 /// How far `sh -c` and `eval` are followed.
 const SCRIPT_DEPTH_MAX: usize = 4;
 
@@ -36,8 +42,10 @@ struct Walk {
 
 impl Walk {
     fn script(&mut self, script: &str) {
-        let readable = script.len() <= SCRIPT_BYTES_MAX && script.matches(['(', '{']).count() <= OPENERS_MAX;
-        if script.contains("git") && readable && self.depth < SCRIPT_DEPTH_MAX {
+        if script.contains("git") && is_readable(script) && self.depth < SCRIPT_DEPTH_MAX {
+            // So many are most often Markdown in a message, and the commands around them still count.
+            let has_many = script.matches('`').count() > BACKTICKS_MAX;
+            let script = if has_many { &script.replace('`', "_") } else { script };
             self.depth += 1;
             rable::parse(script, false).iter().flatten().for_each(|node| self.node(node));
             self.depth -= 1;
@@ -109,6 +117,23 @@ impl Walk {
             _ => {}
         }
     }
+}
+
+fn is_readable(script: &str) -> bool {
+    let count = |patterns: &[&str]| patterns.iter().map(|it| script.matches(it).count()).sum::<usize>();
+    let keywords = || {
+        let words = script.split(|c: char| !c.is_ascii_alphabetic());
+        words.filter(|word| ["case", "for", "if", "select", "until", "while"].contains(word)).count()
+    };
+    let operators = || match count(&["((", "[[", "$["]) {
+        0 => count(&["\n", "&", "|", ";"]),
+        _ => script.matches(|c| "\n&|;!~+-*/%^<>=?,".contains(c)).count(),
+    };
+    script.len() <= SCRIPT_BYTES_MAX
+        && count(&["(", "{"]) <= OPENERS_MAX
+        && count(&["$(", "<(", ">("]) <= SUBSTITUTIONS_MAX
+        && keywords() <= KEYWORDS_MAX
+        && operators() <= OPERATORS_MAX
 }
 
 fn program(word: &str) -> &str {

@@ -9,8 +9,12 @@ use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::service::RequestContext;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
+use shoal_wire::limits::FILE_BYTES_MAX;
 use tokio::io::{Stdin, Stdout};
 use tokio::sync::oneshot;
+
+/// Room for a write of the largest file, with JSON's escapes. rmcp drops a longer request, often unanswered.
+const LINE_BYTES_MAX: usize = 4 * FILE_BYTES_MAX;
 
 #[derive(Clone, Default)]
 pub struct Responses(Arc<Mutex<HashMap<RequestId, oneshot::Sender<()>>>>);
@@ -53,7 +57,8 @@ pub struct Stdio {
 impl Stdio {
     pub fn new(responses: Responses) -> Self {
         Self {
-            inner: AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout()),
+            inner: AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout())
+                .with_max_line_length(LINE_BYTES_MAX),
             responses,
             hung_up: false,
         }
