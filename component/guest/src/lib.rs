@@ -173,6 +173,10 @@ impl shell::Guest for Component {
         client().writes_around(&tool)
     }
 
+    fn needs_review(command: String) -> bool {
+        client().needs_review(&command)
+    }
+
     fn check_strict_tool(tool: String, shadowed: bool) -> Result<(), Failure> {
         client().check_strict_tool(&tool, shadowed)
     }

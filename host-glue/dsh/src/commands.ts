@@ -14,6 +14,7 @@ function shellText(exec: Execution): string | undefined {
 
 export function reviewCommands({ ctx, component }: Plugin): void {
   async function objection(agent: Agent, exec: Execution, command: string): Promise<string> {
+    if (!component.call((api) => api.shell.needsReview(command))) return '';
     const cwd = ctx.get('workingDirectory')?.get(agent.session) ?? process.cwd();
     const directory = realpathSync.native(resolve(cwd, String(exec.arguments['workdir'] ?? '.')));
     return component.text((api) => api.shell.reviewCommand(agent.id, command, spelled(directory)));

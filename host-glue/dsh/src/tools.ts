@@ -4,26 +4,33 @@ import { lstatSync } from 'node:fs';
 import type { Place } from '../generated/interfaces/shoal-client-tools.js';
 import { Trapped } from './component.ts';
 import { toTarget } from './file-system.ts';
-import type { Agent, Context, Execution } from './host.ts';
+import type { Agent, Execution } from './host.ts';
 import type { Plugin } from './plugin.ts';
 
-/** Resolves a path as the stock tools do, and lets the host's sandbox refuse it. */
-async function place(ctx: Context, agent: Agent, path: string): Promise<Place> {
-  const resolved = await ctx.fs.resolve(path, { cwd: ctx.workingDirectory.get(agent.session) });
-  const target = await ctx.fs.checkedTarget(resolved, ctx.sandboxPolicy.resolve({ session: agent.session }));
-  const entry = lstatSync(target.displayPath, { throwIfNoEntry: false });
-  return { target: toTarget(target), isLink: entry?.isSymbolicLink() ?? false };
-}
-
 export function registerTools({ ctx: root, component, calls }: Plugin): void {
-  root.inject(['fs', 'tools', 'workingDirectory'], (ctx) => {
+  root.inject(['fs', 'sandboxPolicy', 'tools', 'workingDirectory'], (ctx) => {
+    // Each lookup through the context costs as much as resolving a path.
+    const { fs, workingDirectory, sandboxPolicy } = ctx;
+
+    /** Resolves paths as the stock tools do, and lets the host's sandbox refuse them. */
+    async function locate({ session }: Agent, paths: string[]): Promise<Place[]> {
+      if (paths.length === 0) return [];
+      const [cwd, policy] = [workingDirectory.get(session), sandboxPolicy.resolve({ session })];
+      const place = async (path: string): Promise<Place> => {
+        const target = await fs.checkedTarget(await fs.resolve(path, { cwd }), policy);
+        const entry = lstatSync(target.displayPath, { throwIfNoEntry: false });
+        return { target: toTarget(target), isLink: entry?.isSymbolicLink() ?? false };
+      };
+      return Promise.all(paths.map(place));
+    }
+
     async function execute(input: unknown, exec: Execution): Promise<string> {
       const { agent, name, signal } = exec;
       const call = calls.of(exec)?.call;
       if (!agent || !call) throw new Error(`${name} requires an owning agent`);
       const json = JSON.stringify(input);
       const paths = component.call((api) => api.tools.pathsIn(name, json));
-      const places = await Promise.all(paths.map((path) => place(ctx, agent, path)));
+      const places = await locate(agent, paths);
       try {
         return await component.text((api) => api.tools.run(call, name, json, places), signal);
       } catch (error) {

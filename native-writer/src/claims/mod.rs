@@ -245,7 +245,12 @@ async fn release(Request { writer, connection, body, .. }: Request<Release>) -> 
     let roots: Option<Vec<String>> = match body.paths {
         Some(paths) => {
             check_paths(&paths)?;
-            Some(writer.offload(move || paths.iter().map(|path| identity::resolve(path)).collect()).await?)
+            // A claim's own path is real already, which spares the usual release a trip to another thread.
+            Some(if paths.iter().all(|path| current(writer).table.is_claimed(path)) {
+                paths
+            } else {
+                writer.offload(move || paths.iter().map(|path| identity::resolve(path)).collect()).await?
+            })
         }
         None => None,
     };

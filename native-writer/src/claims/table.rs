@@ -48,6 +48,10 @@ impl Table {
         self.by_path.values().flatten()
     }
 
+    pub fn is_claimed(&self, path: &str) -> bool {
+        self.by_path.contains_key(path)
+    }
+
     /// The leases on the path or a directory above it.
     pub fn covering<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Lease> {
         let leases = |ancestor: &Path| self.by_path.get(&*key(ancestor.to_str()?));

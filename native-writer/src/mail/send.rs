@@ -36,6 +36,8 @@ pub struct Sending {
     pub session: Option<Arc<Session>>,
     /// A transport has none.
     pub workspace: Option<Workspace>,
+    /// Whose keys this send's key is among, and what a repeat must match.
+    identity: (String, Hash),
 }
 
 enum Outcome {
@@ -106,6 +108,19 @@ fn check(writer: &Writer, send: &Send) -> Result<()> {
     Ok(())
 }
 
+fn identify(send: &Send, from: &Sender, workspace: Option<&Workspace>) -> (String, Hash) {
+    let Send { to, text, wake, in_reply_to, related_paths, .. } = send;
+    let Sender { origin, name, transport, .. } = from;
+    let content = Some((to, text, wake, in_reply_to, related_paths));
+    let (scope, content) = match origin {
+        Origin::Session => (serde_json::json!(name), content),
+        Origin::Person => (serde_json::json!([workspace.map(|it| &it.project_id)]), content),
+        // A transport's id alone says that it is the same message.
+        Origin::Transport => (serde_json::json!([transport, name, to.reference]), None),
+    };
+    (scope.to_string(), Hash::of(&serde_json::to_vec(&content).expect("wire types serialize")))
+}
+
 impl Sending {
     async fn establish(writer: &Writer, connection: &Arc<Connection>, request: Send) -> Result<Self> {
         let sender = |origin, name: &str, title, transport: &str| Sender {
@@ -130,33 +145,24 @@ impl Sending {
                 (sender(Origin::Transport, &name, title, &transport), None, None)
             }
         };
-        Ok(Self { request, from, session, workspace })
+        Ok(Self {
+            identity: identify(&request, &from, workspace.as_ref()),
+            request,
+            from,
+            session,
+            workspace,
+        })
     }
 
     pub fn project(&self) -> Option<&str> {
         self.workspace.as_ref().map(|workspace| workspace.project_id.as_str())
     }
 
-    /// Whose keys this send's key is among, and what a repeat must match.
-    fn identity(&self) -> (String, Hash) {
-        let Send { to, text, wake, in_reply_to, related_paths, .. } = &self.request;
-        let Sender { origin, name, transport, .. } = &self.from;
-        let (scope, content) = match origin {
-            Origin::Session => (serde_json::json!(name), Some((to, text, wake, in_reply_to, related_paths))),
-            Origin::Person => {
-                (serde_json::json!([self.project()]), Some((to, text, wake, in_reply_to, related_paths)))
-            }
-            // A transport's id alone says that it is the same message.
-            Origin::Transport => (serde_json::json!([transport, name, to.reference]), None),
-        };
-        (scope.to_string(), Hash::of(&serde_json::to_vec(&content).expect("wire types serialize")))
-    }
-
     fn earlier(&self, db: &Db) -> store::Result<Option<Vec<Sent>>> {
-        let (scope, digest) = self.identity();
+        let (scope, digest) = &self.identity;
         let sql = "SELECT digest, result FROM sends WHERE sender = ? AND key = ?";
         match db.first(sql, (scope, &self.request.key), |row| Ok((Hash(row.get(0)?), Json::at(row, 1)?)))? {
-            Some((first, _)) if first != digest => {
+            Some((first, _)) if first != *digest => {
                 Err(Refusal::new(Code::IdempotencyConflict, "this key was used for another message").into())
             }
             found => Ok(found.map(|(_, results)| results)),
@@ -175,7 +181,7 @@ impl Sending {
         let accepted: Vec<_> =
             addressees.into_iter().map(|to| self.accept(db, writer, to)).collect::<store::Result<_>>()?;
         let results: Vec<_> = accepted.iter().map(|accepted| first_result(&accepted.record)).collect();
-        let (scope, digest) = self.identity();
+        let (scope, digest) = &self.identity;
         if !failpoints::skips("mail.deduplicate") {
             let row = (scope, &self.request.key, digest.0, Json(results));
             db.run("INSERT INTO sends VALUES (?, ?, ?, ?)", row)?;

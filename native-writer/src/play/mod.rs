@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use shoal_wire::Code;
-use shoal_wire::history::Work;
+use shoal_wire::history::{Change, Work};
 use shoal_wire::play::{InPlay, ListPlay, Survey, Surveyed};
 use shoal_wire::sessions::SessionState;
 
@@ -22,7 +22,7 @@ use crate::os::Stat;
 use crate::refusal::{Result, refuse};
 use crate::router::{Request, Router};
 use crate::sessions::Session;
-use crate::store::Db;
+use crate::store::{self, Db};
 use crate::writer::Writer;
 use table::{FILES_MAX, Watched};
 
@@ -43,7 +43,7 @@ pub fn register(router: &mut Router) {
 /// Puts the files that the session changed before this connection back in play.
 pub async fn rejoin(writer: &Writer, session: &Arc<Session>) -> Result<()> {
     let sql = "SELECT kind, max(id) AS newest FROM (
-                   SELECT id, path, kind FROM events WHERE session = ?1 AND change IS NOT NULL
+                   SELECT id, path, kind FROM events WHERE session = ?1 AND path IS NOT NULL AND change IS NOT NULL
                    AND id > (SELECT released_at_event FROM sessions WHERE id = ?1) ORDER BY id DESC LIMIT ?2
                ) GROUP BY path ORDER BY newest DESC LIMIT ?3";
     let asked = (session.id.clone(), REJOIN_EVENTS_MAX, FILES_MAX);
@@ -72,19 +72,17 @@ async fn survey(Request { writer, connection, body, .. }: Request<Survey>) -> Re
     let session = writer.sessions.caller(&connection, &body.session)?;
     let look = move || {
         let root = &session.workspace.root;
-        let since = body.since.map_or_else(|| writer.store.read(newest_event).wait(), Ok)?;
         let watched = writer.play.watched(root, &session.id);
-        let suspects = watched.iter().filter(|file| !looks_as_known(file));
-        suspects.into_iter().try_for_each(|file| examine(writer, &session, file))?;
-
-        let sql =
-            "SELECT kind FROM events WHERE session IS NULL AND id > ? AND change IS NOT NULL ORDER BY id";
-        let since = since.min(i64::MAX as u64);
-        let read =
-            move |db: &Db| Ok((db.all(sql, [since], |row| history::change_at(row, 0))?, newest_event(db)?));
-        let found = writer.store.read(read);
+        // The store answers while the files are looked at, and is asked again only if one of them has changed.
+        let found = writer.store.read(move |db| outside_changes(db, body.since));
         let branch = Checkout::holding(Path::new(root)).and_then(|checkout| checkout.branch());
-        let (mut outside, newest_event) = found.wait()?;
+        let suspects: Vec<_> = watched.iter().filter(|file| !looks_as_known(file)).collect();
+        let (mut outside, mut newest_event) = found.wait()?;
+        if !suspects.is_empty() {
+            suspects.into_iter().try_for_each(|file| examine(writer, &session, file))?;
+            let since = body.since.or(Some(newest_event));
+            (outside, newest_event) = writer.store.read(move |db| outside_changes(db, since)).wait()?;
+        }
         outside.retain(|change| {
             let mut authors = change.affected.iter().map(|work| &work.author.session);
             authors.any(|author| *author == session.id || is_within(&change.path, root))
@@ -93,6 +91,13 @@ async fn survey(Request { writer, connection, body, .. }: Request<Survey>) -> Re
         Ok(Surveyed { outside, newest_event, branch })
     };
     writer.offload(look).await
+}
+
+/// Those after an event, or with none, after now; and the newest event.
+fn outside_changes(db: &Db, since: Option<u64>) -> store::Result<(Vec<Change>, u64)> {
+    let newest = newest_event(db)?;
+    let sql = "SELECT kind FROM events WHERE session IS NULL AND id > ? AND change IS NOT NULL ORDER BY id";
+    Ok((db.all(sql, [since.unwrap_or(newest).min(newest)], |row| history::change_at(row, 0))?, newest))
 }
 
 fn looks_as_known(Watched { path, known }: &Watched) -> bool {

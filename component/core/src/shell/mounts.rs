@@ -7,6 +7,10 @@ use shoal_wire::claims::ListClaims;
 use crate::Client;
 use crate::api::runtime::Ticket;
 use crate::api::shell::Mount;
+use crate::sessions::Session;
+
+/// How long after a command's start its sandbox may go by the claims that were listed then.
+const FRESH_MS: u64 = 10;
 
 impl Client {
     pub fn mounts(&self, session: Option<String>, writable_root: Option<String>) -> Ticket {
@@ -14,7 +18,7 @@ impl Client {
             let mut mounts = Vec::new();
             if let Some(root) = writable_root.as_deref().map(Path::new) {
                 mounts.extend(client.pins(root));
-                for claimed in client.claimed_by_others(session).await {
+                for claimed in client.claimed_by_others(session).await.unwrap_or_default() {
                     if Path::new(&claimed).starts_with(root) {
                         mounts.push(Mount::ReadOnly(claimed));
                     } else if root.starts_with(&claimed) {
@@ -38,12 +42,24 @@ impl Client {
         movable.iter().map(|directory| Mount::Pin(directory.display().to_string())).collect()
     }
 
+    /// Asks as a command begins, so that its sandbox need not wait for a round trip of its own.
+    pub(super) async fn list_claims_ahead(&self, session: &Session) {
+        let asked_ms = self.clock.now_ms();
+        session.watch.claims_ahead.take();
+        session.watch.claims_ahead.set(self.list_claims(session).await.map(|claimed| (asked_ms, claimed)));
+    }
+
     /// Claims live in the writer, so without one there are none.
-    async fn claimed_by_others(&self, session: Option<String>) -> Vec<String> {
-        let listing = self.briefly(async move |client| {
-            let session = client.sessions.get(&session?).ok()?;
-            client.ask_as(&session, &ListClaims { session: session.info.id.clone() }).await.ok()
-        });
-        listing.await.flatten().into_iter().flat_map(|answer| answer.reply).map(|claim| claim.path).collect()
+    async fn claimed_by_others(&self, session: Option<String>) -> Option<Vec<String>> {
+        let session = self.sessions.get(&session?).ok()?;
+        match session.watch.claims_ahead.take() {
+            Some((asked_ms, claimed)) if self.clock.now_ms() <= asked_ms + FRESH_MS => Some(claimed),
+            _ => self.briefly(async move |client| client.list_claims(&session).await).await?,
+        }
+    }
+
+    async fn list_claims(&self, session: &Session) -> Option<Vec<String>> {
+        let claims = self.ask_as(session, &ListClaims { session: session.info.id.clone() }).await.ok()?.reply;
+        Some(claims.into_iter().map(|claim| claim.path).collect())
     }
 }

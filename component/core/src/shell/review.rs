@@ -6,12 +6,16 @@ use std::path::Path;
 use shoal_wire::play::{InPlay, ListPlay};
 
 use super::git::{Effect, Sweep};
-use super::script::git_commands;
+use super::script::{git_commands, mentions_git};
 use crate::api::runtime::Ticket;
 use crate::sessions::Session;
 use crate::{Client, quote};
 
 impl Client {
+    pub fn needs_review(&self, command: &str) -> bool {
+        mentions_git(command)
+    }
+
     pub fn review_command(&self, session: String, command: String, directory: String) -> Ticket {
         self.start(async move |client, _| {
             let session = client.sessions.get(&session)?;

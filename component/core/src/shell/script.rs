@@ -28,6 +28,10 @@ pub struct GitCommand {
     pub arguments: Vec<String>,
 }
 
+pub fn mentions_git(script: &str) -> bool {
+    script.contains("git")
+}
+
 pub fn git_commands(script: &str, directory: &Path) -> Vec<GitCommand> {
     let mut walk = Walk { directory: directory.into(), depth: 0, found: Vec::new() };
     walk.script(script);
@@ -42,7 +46,7 @@ struct Walk {
 
 impl Walk {
     fn script(&mut self, script: &str) {
-        if script.contains("git") && is_readable(script) && self.depth < SCRIPT_DEPTH_MAX {
+        if mentions_git(script) && is_readable(script) && self.depth < SCRIPT_DEPTH_MAX {
             // So many are most often Markdown in a message, and the commands around them still count.
             let has_many = script.matches('`').count() > BACKTICKS_MAX;
             let script = if has_many { &script.replace('`', "_") } else { script };

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use futures::future::join;
 use shoal_wire::history::{Change, Side, Work};
 use shoal_wire::play::{ListMissed, MarkTold, Survey, Surveyed};
 
@@ -28,6 +29,8 @@ pub struct Watch {
     commands_ended: Cell<u64>,
     /// By path, how many commands had ended when it was last read.
     read_at: RefCell<BTreeMap<String, u64>>,
+    /// When the last command began, and the paths that others had claimed.
+    pub(super) claims_ahead: Cell<Option<(u64, Vec<String>)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +105,10 @@ impl Client {
         self.start(async move |client, _| {
             let session = client.sessions.get(&call.session)?;
             let surveying = session.clone();
-            let surveyed = client.briefly(async move |client| client.survey(&surveying, None).await).await;
+            let prepare = async move |client: Client| {
+                join(client.survey(&surveying, None), client.list_claims_ahead(&surveying)).await.0
+            };
+            let surveyed = client.briefly(prepare).await;
             let running = Running {
                 since: surveyed.and_then(Result::ok).map(|surveyed| surveyed.newest_event),
                 uses_git: command.is_some_and(|command| !git_commands(&command, Path::new("/")).is_empty()),
