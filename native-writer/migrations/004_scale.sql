@@ -1,7 +1,7 @@
 -- So that looking for changes or for a directory's events never wades through mail.
 CREATE INDEX changes_by_project ON events (project) WHERE change IS NOT NULL;
-CREATE INDEX changes_by_session ON events (session) WHERE change IS NOT NULL;
-CREATE INDEX events_of_files ON events (id) WHERE path IS NOT NULL;
+CREATE INDEX file_events_by_session ON events (session) WHERE path IS NOT NULL;
+CREATE INDEX file_events ON events (id) WHERE path IS NOT NULL;
 
 CREATE INDEX versions_by_base ON versions (base) WHERE base IS NOT NULL;
 

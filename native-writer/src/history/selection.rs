@@ -48,15 +48,14 @@ impl<'a> Selection<'a> {
 
     /// In the order of the page.
     pub fn choose(&self, scope: &Scope) -> Result<Vec<u64>> {
-        match scope {
-            Scope::Project(id) => self.matching(self.index_by("project"), "project = ?1", id, &self.ids),
-            Scope::Session(id) => self.matching(self.index_by("session"), "session = ?1", id, &self.ids),
-            Scope::Path(root) => self.at_or_below(root),
-        }
-    }
-
-    fn index_by(&self, column: &str) -> String {
-        format!("{}_by_{column}", if self.log.changes_only { "changes" } else { "events" })
+        let (index, condition, key) = match (scope, self.log.changes_only) {
+            (Scope::Path(root), _) => return self.at_or_below(root),
+            (Scope::Project(id), false) => ("events_by_project", "project = ?1", id),
+            (Scope::Project(id), true) => ("changes_by_project", "project = ?1", id),
+            (Scope::Session(id), false) => ("events_by_session", "session = ?1", id),
+            (Scope::Session(id), true) => ("file_events_by_session", "session = ?1 AND path IS NOT NULL", id),
+        };
+        self.matching(index, condition, key, &self.ids)
     }
 
     fn filter(&self) -> String {
@@ -65,7 +64,7 @@ impl<'a> Selection<'a> {
         format!("{session} {change} AND id >= ?3 AND id < ?4")
     }
 
-    fn matching(&self, index: String, scope: &str, key: &str, ids: &Range<u64>) -> Result<Vec<u64>> {
+    fn matching(&self, index: &str, scope: &str, key: &str, ids: &Range<u64>) -> Result<Vec<u64>> {
         let sql = format!(
             "SELECT id FROM events INDEXED BY {index} WHERE {scope} AND {}
              AND topic NOT IN ('\"delivery\"', '\"session\"') ORDER BY id {} LIMIT ?5",
@@ -93,7 +92,7 @@ impl<'a> Selection<'a> {
         {
             return Ok(chosen);
         }
-        let of_file = |path: &str, ids| self.matching("events_by_path".into(), "path = ?1", path, &ids);
+        let of_file = |path: &str, ids| self.matching("events_by_path", "path = ?1", path, &ids);
         let (mut chosen, mut last) = (of_file(root, self.ids.clone())?, start);
         while let Some(path) = next_path(&last)? {
             let contested =
@@ -112,19 +111,17 @@ impl<'a> Selection<'a> {
 
     /// `None`: the nearest events do not settle the page.
     fn nearby(&self, root: &str) -> Result<Option<Vec<u64>>> {
-        let (index, indexed) = match self.log.session {
-            Some(_) => (self.index_by("session"), "true"),
-            None => ("events_of_files".into(), "path IS NOT NULL"),
-        };
+        let index = if self.log.session.is_some() { "file_events_by_session" } else { "file_events" };
         let sql = format!(
-            "SELECT id FROM events INDEXED BY {index} WHERE {indexed} AND {} ORDER BY id {} LIMIT 1 OFFSET ?1",
+            "SELECT id FROM events INDEXED BY {index} WHERE path IS NOT NULL AND {}
+             ORDER BY id {} LIMIT 1 OFFSET ?1",
             self.filter(),
             self.order
         );
         let asked = (NEARBY_FACTOR * self.count, &self.log.session, self.ids.start, self.ids.end);
         let furthest = self.db.first(&sql, asked, |row| row.get(0))?;
         let ids = furthest.map_or_else(|| self.ids.clone(), |id| self.through(id));
-        let chosen = self.matching(index, &format!("{indexed} AND {AT_OR_BELOW}"), root, &ids)?;
+        let chosen = self.matching(index, &format!("path IS NOT NULL AND {AT_OR_BELOW}"), root, &ids)?;
         Ok(Some(chosen).filter(|chosen| furthest.is_none() || chosen.len() == self.count))
     }
 }

@@ -67,9 +67,8 @@ fn steps_of_calls(world: &World, name: &str, directory: String) -> BTreeMap<Stri
     meter.call("survey", Survey { session: session.clone(), since: None });
 
     for path in [None, Some("."), Some("src/area-0"), Some("src/busy.js"), Some("first.js")] {
-        for (session, changes_only) in
-            [(None, false), (None, true), (Some(&old), false), (Some(&session), true)]
-        {
+        let sessions = [None, Some(&old), Some(&session)];
+        for (session, changes_only) in sessions.into_iter().flat_map(|it| [(it, false), (it, true)]) {
             let what = format!("log of {path:?} by {session:?}, changes only: {changes_only}");
             let (path, session) = (path.map(|path| meter.agent.path(path)), session.cloned());
             let directory = directory.clone();
