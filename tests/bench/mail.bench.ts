@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { table } from '../dsh/rig/terminal.ts';
+import { markdown } from '../dsh/rig/terminal.ts';
 import { World } from '../dsh/rig/world.ts';
 import { describeMachine, median } from './measure.ts';
 
@@ -13,9 +13,10 @@ assert.ok(HCOM && MEASURER, 'run this through `cargo xtask bench`, which fetches
 // hcom can relay mail and check for updates. Both are switched off, and it has no network besides.
 const WITHOUT_NETWORK = ['--unshare-net', '--die-with-parent', '--dev-bind', '/', '/'];
 
-function row(name, samples, digits) {
-  const [shoal, other] = [0, 1].map((arm) => median(samples.map((sample) => sample[arm])));
-  return [name, other.toFixed(digits), shoal.toFixed(digits), `${(shoal / other).toFixed(2)}x`];
+/** A sample has Shoal's figure, the baseline's, and perhaps a floor's. */
+function row(name, samples, digits, arm = 0) {
+  const [measured, base] = [arm, 1].map((column) => median(samples.map((sample) => sample[column])));
+  return [name, base.toFixed(digits), measured.toFixed(digits), `${(measured / base).toFixed(2)}x`];
 }
 
 const world = new World();
@@ -35,16 +36,15 @@ try {
   assert.equal(code, 0, 'the measuring program failed');
   const { alone, together, open } = JSON.parse(output);
 
-  const commands = [
-    ['median', 'hcom 0.7.31', 'Shoal', 'ratio'],
-    row('one send as a whole process, ms', alone, 2),
-    row('8 senders, sends a second', together, 0),
+  const rows = [
+    ['', 'Baseline', 'Measured', 'Ratio'],
+    row('One send as a whole process, beside hcom 0.7.31, ms', alone, 2),
+    row('Floor: `shoal --version`, ms', alone, 2, 2),
+    row('8 such senders, beside hcom, a second', together, 0),
+    row('8 open connections, beside bare SQLite*, a second', open, 0),
+    row("Floor: bare SQLite writing a send's rows, a second", open, 0, 2),
   ];
-  const connections = [
-    ['median', 'bare SQLite*', 'Shoal', 'ratio'],
-    row('8 clients, sends a second', open, 0),
-  ];
-  console.log(`\nFrom the command line\n${table(commands)}\n\nOver open connections\n${table(connections)}`);
+  console.log(`\n${markdown(rows)}`);
   console.log(
     '\n* One thread that inserts 8 rows into one table with no index, and flushes each such commit.',
   );

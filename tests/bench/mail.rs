@@ -10,7 +10,7 @@ use std::sync::Barrier;
 use std::time::Instant;
 use std::{env, thread};
 
-use shoal_tests::{Agent, Client};
+use shoal_tests::{Agent, Client, past};
 use shoal_wire::mail::{Send, SendAs};
 use shoal_wire::peers::{Mode, Target};
 
@@ -48,12 +48,12 @@ fn rate<S: std::marker::Send>(senders: &mut [S], count: usize, send: impl Fn(&mu
     total as f64 / start.elapsed().as_secs_f64()
 }
 
-fn bare_database(path: &Path) -> rusqlite::Connection {
+fn bare_database(path: &Path, schema: &str) -> rusqlite::Connection {
     let db = rusqlite::Connection::open(path).unwrap();
-    db.execute_batch(
+    db.execute_batch(&format!(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-         PRAGMA fullfsync = ON; CREATE TABLE messages (id INTEGER PRIMARY KEY, body TEXT)",
-    )
+         PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; {schema}"
+    ))
     .unwrap();
     db
 }
@@ -67,6 +67,23 @@ fn commit_group(db: &mut rusqlite::Connection) {
             .unwrap()
             .execute([TEXT])
             .unwrap();
+    }
+    transaction.commit().unwrap();
+}
+
+/// The floor for Shoal's records: the same, with the rows of a send in Shoal's tables, and no check or socket.
+/// The text stands in for each JSON value, none of which is shorter.
+fn commit_sends(db: &mut rusqlite::Connection) {
+    let transaction = db.transaction().unwrap();
+    for sender in 0..SENDERS {
+        for sql in [
+            "INSERT INTO messages (at, sender, recipient, project, wake, bytes, envelope, body)
+             VALUES (0, ?1, 'stored', 'project', 0, length(?2), ?2, ?2)",
+            "INSERT INTO events (at, project, session, kind, topic) VALUES (0, 'project', ?1, ?2, 'mail')",
+            "INSERT INTO sends VALUES (?1, printf('%08d', last_insert_rowid()), zeroblob(32), ?2)",
+        ] {
+            transaction.prepare_cached(sql).unwrap().execute((sender.to_string(), TEXT)).unwrap();
+        }
     }
     transaction.commit().unwrap();
 }
@@ -97,18 +114,22 @@ fn main() {
     run(&[hcom, "start", "--as", "luna"]);
     let commands = [&[shoal, "send", "stored", TEXT][..], &[hcom, "send", "-b", "@luna", "--", TEXT]];
 
-    let pair = |_| commands.map(run);
+    let pair = |_| [commands[0], commands[1], &[shoal, "--version"]].map(run);
     let alone: Vec<_> = (0..(ROUNDS + 1) * count).map(pair).skip(count).collect();
     let together = |_| commands.map(|words| rate(&mut [(); SENDERS], count, |()| _ = run(words)));
     let together: Vec<_> = (0..ROUNDS).map(together).collect();
 
     let mut agents: Vec<_> = (0..SENDERS).map(|number| join(&format!("sender-{number}"))).collect();
-    let mut bare = [bare_database(&state.with_file_name("bare.db"))];
+    let table = "CREATE TABLE messages (id INTEGER PRIMARY KEY, body TEXT)";
+    let mut bare = [bare_database(&state.with_file_name("bare.db"), table)];
+    let mut floor = [bare_database(&state.with_file_name("floor.db"), &past::SCHEMA.concat())];
     // Until its log has wrapped, SQLite's flushes must also extend the file.
     rate(&mut bare, 5 * OPEN_FACTOR * count, commit_group);
+    rate(&mut floor, OPEN_FACTOR * count, commit_sends);
     let open = |_| {
         let shoal = rate(&mut agents, OPEN_FACTOR * count, send_over_connection);
-        [shoal, SENDERS as f64 * rate(&mut bare, OPEN_FACTOR * count, commit_group)]
+        let bare = rate(&mut bare, OPEN_FACTOR * count, commit_group);
+        [shoal, SENDERS as f64 * bare, SENDERS as f64 * rate(&mut floor, OPEN_FACTOR * count, commit_sends)]
     };
     let open: Vec<_> = (0..ROUNDS).map(open).collect();
     println!("{}", serde_json::json!({ "alone": alone, "together": together, "open": open }));

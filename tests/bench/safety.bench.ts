@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { succeeded } from '../dsh/rig/assertions.ts';
 import { write } from '../dsh/rig/session.ts';
-import { table } from '../dsh/rig/terminal.ts';
+import { markdown } from '../dsh/rig/terminal.ts';
 import { sourceText } from '../dsh/rig/text.ts';
 import { World } from '../dsh/rig/world.ts';
 import { startClocks, timed } from './clocks.ts';
@@ -41,6 +41,29 @@ async function claiming(host) {
     timed(host, async () => {
       succeeded(await session.call('claim_files', input));
       succeeded(await session.call('release_files', input));
+    });
+}
+
+/** Runs in a stock host. The tool `echo` does nothing but wait for one byte to come back from another process. */
+function addEchoTool(ctx) {
+  const cat = process.getBuiltinModule('node:child_process').spawn('cat');
+  ctx.get('tools').register({
+    name: 'echo',
+    description: 'Echo',
+    parameters: { type: 'object', properties: {} },
+    output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
+    execute: () =>
+      new Promise((done) => cat.stdout.once('data', () => done('Back.')) && cat.stdin.write('.')),
+  });
+}
+
+async function echoing(host) {
+  await host.run(addEchoTool);
+  const session = await host.session({ cwd: host.world.project().root });
+  return () =>
+    timed(host, async () => {
+      succeeded(await session.call('echo'));
+      succeeded(await session.call('echo'));
     });
 }
 
@@ -84,6 +107,10 @@ try {
   }
   const claimArms = [await editing(stock, 1e4), await claiming(shoal)];
   rows.push(await compare("a stock 10 KB edit, and claim plus release (tools' own code)", 'body', claimArms));
+  const floorArms = [await editing(stock, 1e4), await echoing(stock)];
+  rows.push(
+    await compare('floor: the same edit, and two calls that each only ping `cat`', 'body', floorArms),
+  );
 
   const names = Array.from({ length: REPOSITORY_FILES }, (_, index) => `src/${index % 500}/${index}.txt`);
   const large = world.project(Object.fromEntries(names.map((name) => [name, 'text\n'])));
@@ -94,7 +121,7 @@ try {
     const arms = [await commanding(stock, project), await commanding(shoal, project)];
     rows.push(await compare(`\`true\` in stock and Shoal, ${size} repository`, 'tool', arms));
   }
-  console.log(`\n${table([['median, ms', 'baseline', 'Shoal', 'added', 'ratio'], ...rows])}`);
+  console.log(`\n${markdown([['', 'Baseline, ms', 'Measured, ms', 'Added, ms', 'Ratio'], ...rows])}`);
 } finally {
   await Promise.all([...World.open].map((each) => each.close()));
 }

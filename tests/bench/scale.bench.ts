@@ -13,7 +13,7 @@ import { describeMachine, interleave, median } from './measure.ts';
 
 const SIZES = [100_000, 1_000_000];
 const PROJECTS = ['crowded', 'quiet'];
-const COUNTS = { rounds: Number(process.env.SHOAL_BENCH_ROUNDS ?? 15), warmUp: 2 };
+const COUNTS = { rounds: Number(process.env.SHOAL_BENCH_ROUNDS ?? 11), warmUp: 2 };
 const FEW = { rounds: 5, warmUp: 1 };
 
 /** Pruning ends by giving room back. It is over when the database has stayed smaller for this long. */

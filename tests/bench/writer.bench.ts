@@ -12,8 +12,8 @@ import { describeMachine } from './measure.ts';
 
 const SESSIONS = 200;
 
-/** Longer than the writer keeps a thread that has no work. */
-const SETTLE_MS = 12_000;
+/** Longer than the writer keeps its caches and spare threads. */
+const SETTLE_MS = 38_000;
 const WATCH_MS = 10_000;
 
 function figure(path, name) {

@@ -25,7 +25,7 @@ use shoal_wire::mail::{Delivery, Envelope, Fate, Handling, LOCAL, Origin, Sender
 use shoal_wire::sessions::{SessionKind, SessionState, TurnEnd, Workspace};
 use shoal_wire::{Hash, Splice};
 
-const SCHEMA: [&str; 3] = [
+pub const SCHEMA: [&str; 3] = [
     include_str!("../../native-writer/migrations/001_files.sql"),
     include_str!("../../native-writer/migrations/002_delegation.sql"),
     include_str!("../../native-writer/migrations/003_mail.sql"),

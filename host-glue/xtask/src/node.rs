@@ -59,7 +59,10 @@ fn prepare_bench(sh: &Shell, file: &Path) -> Result<Vec<(&'static str, PathBuf)>
     let mut programs = Vec::new();
     if file.with_file_name(format!("{subject}.rs")).exists() {
         let name = format!("{subject}-bench");
-        cmd!(sh, "cargo build --release --package shoal-tests --bin {name}").quiet().run()?;
+        // With the packages of the bundle, so that the dependencies already built for it will do.
+        cmd!(sh, "cargo build --release -p shoal -p shoal-writer -p shoal-tests --bin {name}")
+            .quiet()
+            .run()?;
         programs.push(("SHOAL_TEST_MEASURER", sh.current_dir().join("target/release").join(name)));
     }
     if subject == "mail" {
