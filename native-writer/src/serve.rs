@@ -18,6 +18,9 @@ pub const ON_DEMAND: &str = "--on-demand";
 
 const IDLE_EXIT: Duration = Duration::from_secs(600);
 
+/// By then the cache of files has been emptied, and spare threads have ended.
+const REST: Duration = Duration::from_secs(35);
+
 const ELECTION_RETRY: Duration = Duration::from_millis(10);
 
 /// How long a shortage of descriptors is given to pass.
@@ -36,6 +39,7 @@ pub enum Launch {
 }
 
 pub fn run(state_dir: io::Result<PathBuf>, lifetime: Lifetime) -> ExitCode {
+    os::share_one_heap();
     os::clear_umask();
     os::raise_descriptor_limit();
     failpoints::arm_from_environment();
@@ -73,6 +77,7 @@ fn serve(state_dir: PathBuf, lifetime: Lifetime) -> Result<Launch, String> {
 
     runtime.block_on(async {
         history::prune_if_due(writer);
+        tokio::spawn(shrink_at_rest(writer));
         let why = tokio::select! {
             never = accept(writer, listener) => never,
             () = terminated => "on a signal",
@@ -125,6 +130,15 @@ async fn accept(writer: &'static Writer, listener: os::Listener) -> ! {
             Ok(stream) => drop(tokio::spawn(connection::serve(writer, router, stream))),
             Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
         }
+    }
+}
+
+/// Gives memory back once after each spell of work.
+async fn shrink_at_rest(writer: &'static Writer) {
+    loop {
+        while tokio::time::timeout(REST, writer.working.notified()).await.is_ok() {}
+        writer.store.read(|db| db.pragma("PRAGMA shrink_memory").map(|()| os::return_free_memory()));
+        writer.working.notified().await;
     }
 }
 

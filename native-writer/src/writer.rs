@@ -6,7 +6,7 @@ use std::time::Duration;
 use shoal_wire::history::{Change, ClaimEnd};
 use shoal_wire::sessions::SessionState;
 use shoal_wire::{Code, Refusal};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::timeout;
 
 use crate::claims::{self, Claims};
@@ -57,6 +57,8 @@ pub struct Writer {
     pub snapshots: Snapshots,
     /// How many admitted connections there are.
     pub clients: watch::Sender<usize>,
+    /// Rings as work is accepted.
+    pub working: Notify,
     stopping: watch::Sender<bool>,
     work: watch::Sender<()>,
     answers: watch::Sender<()>,
@@ -78,6 +80,7 @@ impl Writer {
             hosts: Hosts::default(),
             snapshots: Snapshots::default(),
             clients: watch::Sender::new(0),
+            working: Notify::new(),
             stopping: watch::Sender::new(false),
             work: watch::Sender::new(()),
             answers: watch::Sender::new(()),
@@ -150,6 +153,7 @@ impl Writer {
         if *self.stopping.borrow() {
             return refuse(Code::CoordinatorUnavailable, "the writer is stopping");
         }
+        self.working.notify_one();
         Ok(self.work.subscribe())
     }
 

@@ -1,5 +1,6 @@
 //! Every call that differs between operating systems. Only portable types cross this seam.
 
+mod memory;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -7,6 +8,7 @@ mod windows;
 
 use serde::{Deserialize, Serialize};
 
+pub use memory::{return_free_memory, share_one_heap};
 pub use shoal_local::{process_exists, real_path};
 #[cfg(unix)]
 pub use unix::*;
