@@ -173,15 +173,17 @@ fn a_passing_session_is_dropped_with_its_history() {
     let mut live = attach("live", SessionKind::Local);
     let _quiet = attach("quiet", SessionKind::Peer);
     work_and_leave("old command", SessionKind::Local);
+    work_and_leave("old peer", SessionKind::Peer);
     work_and_leave("stored", SessionKind::Dsh);
     prune_after(&world, &mut live, 30);
-    work_and_leave("young command", SessionKind::Local);
+    work_and_leave("young peer", SessionKind::Peer);
     prune_after(&world, &mut live, 31);
 
     let sessions = live.call(DescribeProject { directory: text(&world.project) }).unwrap().sessions;
     let ids: Vec<_> = sessions.iter().map(|session| session.id.as_str()).collect();
-    assert_eq!(ids, ["live", "quiet", "young command", "stored"]);
+    assert_eq!(ids, ["live", "quiet", "young peer", "stored"]);
     assert_eq!(attach("quiet", SessionKind::Peer).attached.incarnation, 2);
+    assert_eq!(attach("old command", SessionKind::Local).attached.incarnation, 1);
 }
 
 #[test]
