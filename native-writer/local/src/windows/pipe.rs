@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use shoal_wire::handshake::SOCKET_NAME;
 use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
@@ -16,12 +17,14 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_OVERLAPPED, SECURITY_IDE
 use windows_sys::Win32::System::Pipes::WaitNamedPipeW;
 
 use super::security::{self, Descriptor};
-use super::{succeeded, wide};
+use super::wide;
 
 const PREFIX: &str = r"\\.\pipe\shoal-";
 
-/// How long the writer is given to make room for one more client.
-const BUSY_MS_MAX: u32 = 8_000;
+/// A pipe is busy until the writer makes room for one more client, which a stopping writer never does. A wait
+/// does not end when the pipe goes away, so each is short.
+const BUSY_WAIT_MS: u32 = 20;
+const BUSY_MAX: Duration = Duration::from_secs(1);
 
 /// A connection to the writer.
 pub type Stream = File;
@@ -73,11 +76,13 @@ impl Pipe {
         let mut options = File::options();
         // Whoever listens may learn who the client is, but not act as it.
         options.read(true).write(true).custom_flags(flags).security_qos_flags(SECURITY_IDENTIFICATION);
+        let began = Instant::now();
+        let is_busy = |error: &io::Error| error.raw_os_error() == Some(ERROR_PIPE_BUSY as i32);
         let pipe = loop {
             match options.open(&self.name) {
-                Err(error) if error.raw_os_error() == Some(ERROR_PIPE_BUSY as i32) => {
+                Err(error) if is_busy(&error) && began.elapsed() < BUSY_MAX => {
                     // SAFETY: the name ends in a zero.
-                    succeeded(unsafe { WaitNamedPipeW(wide(&self.name).as_ptr(), BUSY_MS_MAX) })?
+                    unsafe { WaitNamedPipeW(wide(&self.name).as_ptr(), BUSY_WAIT_MS) };
                 }
                 opened => break opened?,
             }
