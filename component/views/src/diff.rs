@@ -7,7 +7,7 @@ use shoal_wire::common_prefix;
 
 use crate::align::{Hunk, align};
 use crate::lines::{Lines, balance};
-use crate::regions::{Region, near, regions};
+use crate::regions::{Move, Region, moves, near, regions};
 use crate::{Span, Text};
 
 /// A diff that changes more lines than this is not searched for moved or repeated ones.
@@ -24,6 +24,7 @@ pub(crate) struct Diff {
     regions: OnceCell<Vec<Region>>,
     sites: OnceCell<Vec<Region>>,
     balances: OnceCell<Vec<u64>>,
+    moves: OnceCell<Vec<Move>>,
 }
 
 impl Diff {
@@ -49,6 +50,7 @@ impl Diff {
             regions: OnceCell::new(),
             sites: OnceCell::new(),
             balances: OnceCell::new(),
+            moves: OnceCell::new(),
         }
     }
 
@@ -73,6 +75,10 @@ impl Diff {
     pub fn balances(&self) -> &[u64] {
         let of = |hunk: &Hunk| balance(self.old.each(&hunk.old), self.new.each(&hunk.new));
         self.balances.get_or_init(|| self.hunks.iter().map(of).collect())
+    }
+
+    pub fn moves(&self) -> &[Move] {
+        self.moves.get_or_init(|| moves(self))
     }
 
     pub fn regions(&self) -> &[Region] {

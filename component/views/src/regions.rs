@@ -1,5 +1,7 @@
 //! How far each change may reach, given that a diff is only one way to align two texts.
 
+use std::cell::Cell;
+
 use crate::align::Hunk;
 use crate::diff::Diff;
 use crate::lines::{Lines, is_wordy};
@@ -119,9 +121,8 @@ fn crossings(diff: &Diff, passed_max: usize) -> Vec<usize> {
         hunk.old.end - removed
     });
     let kept_above: Vec<usize> = kept_above.collect();
-    let is_near =
-        |&(_, from, to): &(_, usize, usize)| kept_above[from].abs_diff(kept_above[to]) <= passed_max;
-    for (_, from, to) in moves(diff).into_iter().filter(is_near) {
+    let is_near = |moved: &&Move| kept_above[moved.from].abs_diff(kept_above[moved.to]) <= passed_max;
+    for &Move { from, to, .. } in diff.moves().iter().filter(is_near) {
         last[from.min(to)] = last[from.min(to)].max(from.max(to));
     }
     let mut allowance = TRADED_LINES_MAX;
@@ -129,10 +130,11 @@ fn crossings(diff: &Diff, passed_max: usize) -> Vec<usize> {
         let mut kept = 0;
         for other in (index + 1..hunks.len()).take(RIVAL_HUNKS) {
             kept += hunks[other].old.start - hunks[other - 1].old.end;
-            if trades(diff, &first.old, &hunks[other].new, kept, &mut allowance)
-                || trades(diff, &hunks[other].old, &first.new, kept, &mut allowance)
+            if other > last[index]
+                && (trades(diff, &first.old, &hunks[other].new, kept, &mut allowance)
+                    || trades(diff, &hunks[other].old, &first.new, kept, &mut allowance))
             {
-                last[index] = last[index].max(other);
+                last[index] = other;
             }
         }
     }
@@ -160,28 +162,42 @@ fn trades(diff: &Diff, removed: &Span, added: &Span, enough: usize, allowance: &
     shared.count() >= enough
 }
 
-/// Each moved line that occurs once in the new text, with a hunk that removes it and the one that adds it.
+/// An old line, with a hunk that removes it and the one that adds it.
+pub(crate) struct Move {
+    pub line: usize,
+    pub from: usize,
+    pub to: usize,
+}
+
+/// Each moved line that occurs once in the new text.
 /// The old text may have it more often: a belief holds a line at each place where it was seen.
 /// In a long text, every line that one hunk removes and another adds counts.
-pub(crate) fn moves(diff: &Diff) -> Vec<(&[u8], usize, usize)> {
+pub(crate) fn moves(diff: &Diff) -> Vec<Move> {
     if diff.vast {
         return Vec::new();
     }
     let numbered = || diff.hunks.iter().enumerate();
-    let mut added_by: Map<&[u8], usize> = Map::default();
+    // For each added line, its hunk and how often the new text has it.
+    let mut added: Map<&[u8], (usize, Cell<usize>)> = Map::default();
     for (index, Hunk { new, .. }) in numbered() {
-        added_by.extend(diff.new.each(new).filter(|line| is_wordy(line)).map(|line| (line, index)));
+        for line in diff.new.each(new).filter(|line| is_wordy(line)) {
+            let (to, count) = added.entry(line).or_default();
+            *to = index;
+            *count.get_mut() += 1;
+        }
     }
     let mut found = Vec::new();
-    for (index, Hunk { old, .. }) in numbered() {
-        found.extend(diff.old.each(old).filter_map(|line| Some((line, index, *added_by.get(line)?))));
+    for (from, Hunk { old, .. }) in numbered() {
+        found.extend(old.clone().filter_map(|line| Some((line, from, added.get(diff.old.get(line))?))));
     }
     if !found.is_empty() && !diff.is_long() {
-        let mut counts: Map<&[u8], usize> = found.iter().map(|&(line, ..)| (line, 0)).collect();
-        for line in diff.new.all() {
-            counts.entry(line).and_modify(|count| *count += 1);
+        let starts = std::iter::once(0).chain(diff.hunks.iter().map(|hunk| hunk.new.end));
+        let ends = diff.hunks.iter().map(|hunk| hunk.new.start).chain([diff.new.len()]);
+        let kept = starts.zip(ends).flat_map(|(start, end)| start..end);
+        for (_, count) in kept.filter_map(|line| added.get(diff.new.get(line))) {
+            count.update(|count| count + 1);
         }
-        found.retain(|(line, ..)| counts.get(line) == Some(&1));
+        found.retain(|(.., (_, count))| count.get() == 1);
     }
-    found
+    found.into_iter().map(|(line, from, &(to, _))| Move { line, from, to }).collect()
 }

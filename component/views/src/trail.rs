@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use crate::align::Hunk;
 use crate::diff::{Diff, DiffsTo};
 use crate::lines::{Lines, balance, fingerprint, is_wordy, split};
-use crate::regions::moves;
 use crate::rewrite::Rewrite;
 use crate::{LINES_MAX, Map, Set, Span, Text};
 
@@ -122,7 +121,7 @@ impl Trail {
             lines.each(span).filter(|line| is_wordy(line)).take(SAMPLE_LINES).map(fingerprint).collect()
         };
         let moved: Map<usize, (&[u8], usize)> =
-            moves(diff).into_iter().map(|(line, from, to)| (to, (line, from))).collect();
+            diff.moves().iter().map(|moved| (moved.to, (diff.old.get(moved.line), moved.from))).collect();
         let order = |to: usize| {
             let &(line, from) = moved.get(&to).filter(|(_, from)| *from != to)?;
             let next = if from < to { to } else { to + 1 };
