@@ -34,10 +34,10 @@ test('the soak tells a leak from a warm-up and from work in progress', () => {
   };
   const [flat, rising] = [
     [1, 9, 10, 30, 10, 10, 40, 10],
-    [1, 2, 3, 4, 5, 6, 7, 8],
+    [10, 20, 30, 40, 50, 60, 70, 80],
   ];
   assert.deepEqual(faults(flat, flat), []);
-  assert.deepEqual(faults(rising, flat), ['grew: memory of it, from 3 to 7']);
-  assert.deepEqual(faults(flat, rising), ['grew: descriptors of it, from 3 to 7']);
+  assert.deepEqual(faults(rising, flat), ['grew: memory of it, from 30 to 70']);
+  assert.deepEqual(faults(flat, rising), ['grew: descriptors of it, from 30 to 70']);
   assert.deepEqual(faults([], []), ['too few samples: it']);
 });

@@ -7,6 +7,9 @@ export function usage(pid) {
   return { memory: kibibytes / 1024, descriptors: readdirSync(`/proc/${pid}/fd`).length };
 }
 
+/** A sample may fall while some connections are down, after a kill. */
+const SLACK_DESCRIPTORS = 8;
+
 export class Gauge {
   samples = [];
 
@@ -27,7 +30,8 @@ export class Gauge {
 
   faults() {
     if (this.samples.length < 4) return [`too few samples: ${this.name}`];
-    return Object.entries({ memory: this.slackMiB, descriptors: 0 }).flatMap(([quantity, slack]) => {
+    const slacks = { memory: this.slackMiB, descriptors: SLACK_DESCRIPTORS };
+    return Object.entries(slacks).flatMap(([quantity, slack]) => {
       const [early, late] = this.floors(quantity);
       return late > early + slack ? [`grew: ${quantity} of ${this.name}, from ${early} to ${late}`] : [];
     });
