@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use shoal_simulation_machine::calls::{self, Call, Errors};
 use shoal_simulation_machine::random::among;
-use shoal_simulation_machine::{self as machine, spend};
+use shoal_simulation_machine::{self as machine, block_on, spend, within};
 
 use crate::session::Run;
 use crate::world::World;
@@ -36,5 +36,16 @@ pub fn suspension_after_a_wake(world: &'static World) {
             return world.writers.alive().into_iter().for_each(|writer| machine::pause(writer, outage));
         }
         spend(Duration::from_micros(10));
+    }
+}
+
+/// The writer dies before each of the frames, in turn, that wake a session and offer it its mail.
+pub fn crashes_after_a_wake(world: &'static World) {
+    for frames in 1..=16 {
+        world.within_run(0, Run::send);
+        block_on(within(Duration::from_secs(1), calls::reached(&[Call::Send], frames)));
+        world.writers.kill();
+        spend(Duration::from_secs(1));
+        world.check_woken();
     }
 }

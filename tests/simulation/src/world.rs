@@ -200,7 +200,7 @@ impl World {
         });
     }
 
-    fn check_recovery(&'static self) {
+    pub fn check_woken(&self) {
         let sessions = || 0..self.plan.sessions;
         let is_woken = |index| self.model.borrow().mail_due(index).all(|message| !message.wakes);
         // Only a writer that a person stopped waits for work before it runs again.
@@ -209,6 +209,11 @@ impl World {
                 sessions().all(is_woken)
             });
         }
+    }
+
+    fn check_recovery(&'static self) {
+        let sessions = || 0..self.plan.sessions;
+        self.check_woken();
         person::end_holds(self);
         spend(Duration::from_secs(1));
         let is_owed = |index: usize| {

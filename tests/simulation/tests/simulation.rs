@@ -140,3 +140,8 @@ fn a_message_refused_for_a_failed_flush_does_not_come_back_after_a_crash() {
 fn a_session_whose_wake_was_wasted_on_a_suspended_writer_is_woken_again() {
     regress("renew_wakes", scripts::suspension_after_a_wake, "stuck");
 }
+
+#[test]
+fn a_session_is_woken_again_at_whichever_frame_of_its_waking_the_writer_dies() {
+    pass(0..3, Focus { script: Some(scripts::crashes_after_a_wake), ..Focus::default() });
+}

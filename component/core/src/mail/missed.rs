@@ -26,6 +26,8 @@ impl Client {
     /// What a step asked for has come, perhaps after the step stopped waiting.
     pub(crate) fn note_offer(&self, session: &Session, offer: &Result<Vec<Record>>, is_late: bool) {
         match offer {
+            // The offer may have been made, and lost with the connection.
+            Err(refusal) if refusal.code == Code::CoordinatorUnavailable => self.note_missed(session),
             Err(refusal) => self.note_refusal(session, refusal),
             Ok(_) if !is_late => session.missed.is_owed.set(false),
             Ok(records) if !records.is_empty() => self.note_missed(session),
