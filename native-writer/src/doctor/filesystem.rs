@@ -63,7 +63,7 @@ pub fn of_checkout() -> Finding {
         }
         // Windows has no such rename on any filesystem.
         Ok(Abilities { exchanges: false, .. }) if !cfg!(windows) => {
-            let risk = "what another program saves in the instant of a write can be lost";
+            let risk = "in the instant of a write a file can be missing, or lose what another program saves";
             Finding::warning(subject, format!("{shown} has no exchange rename, so {risk}"), elsewhere)
         }
         Ok(found) => {

@@ -33,16 +33,19 @@ fn in_steps(directory: &Directory, staging: &str, name: &str) -> io::Result<()> 
     })
 }
 
-/// Takes back or finishes an exchange that was cut short, by giving the file that is aside whichever name is
-/// free. If neither is, another program made the target meanwhile, and the file stays as evidence.
+/// Takes back or finishes an exchange that was cut short, by giving the file that is aside the first of the two
+/// names that is free. If neither is, another program made the target meanwhile, and the file stays as evidence.
 pub fn mend(directory: &Directory, staging: &str, name: &str) -> io::Result<()> {
     let aside = aside(staging);
     if directory.stat_entry(&aside)?.is_none() {
         return Ok(());
     }
-    let free = if directory.stat_entry(staging)?.is_some() { name } else { staging };
-    match directory.move_to_free(&aside, directory, free) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        moved => moved,
+    // The target first: a free staging name may only mean that something removed the staged file.
+    for free in [name, staging] {
+        match directory.move_to_free(&aside, directory, free) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            moved => return moved,
+        }
     }
+    Ok(())
 }

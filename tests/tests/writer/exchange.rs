@@ -68,6 +68,25 @@ fn a_save_before_between_or_after_the_moves_stays_in_place() {
     }
 }
 
+/// As `git clean` or a virus scanner would.
+#[test]
+fn the_old_file_stays_if_the_staged_one_is_removed() {
+    for step in ["switch", "exchange.in"] {
+        let (mut world, mut a, mutation) = without_exchange();
+        let old = world.read("x");
+        world.arm(step, Action::Pause);
+        let sent = mutation.send(&mut a);
+        world.await_pause(step);
+        let staged = world.names().into_iter().find(|name| name.ends_with(".tmp")).unwrap();
+        std::fs::remove_file(world.project.join(staged)).unwrap();
+        world.disarm(step);
+        sent.receive(&mut a).unwrap_err();
+        assert_eq!(a.settle(&mutation.operation), Outcome::Aborted);
+        world.stop();
+        assert_eq!((world.names(), world.read("x")), (vec!["x".into()], old));
+    }
+}
+
 #[test]
 fn a_save_that_was_moved_aside_when_another_came_is_kept_in_history() {
     let (mut world, mut a, mutation) = without_exchange();
