@@ -16,7 +16,7 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     let mut missing = Vec::new();
     let mut existing = path;
     loop {
-        match (existing.canonicalize(), existing.parent().zip(existing.file_name())) {
+        match (canonicalize(existing), existing.parent().zip(existing.file_name())) {
             (Ok(real), _) => {
                 return Ok(spelled(missing.iter().rev().fold(real, |path, name| path.join(name))));
             }
@@ -26,6 +26,24 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
             }
             (Err(error), _) => return Err(error),
         }
+    }
+}
+
+/// Windows and macOS find the file and then ask for its name. If it is replaced in between, they give the name
+/// that it was moved aside to, so there an answer counts only once it has come twice.
+fn canonicalize(path: &Path) -> io::Result<PathBuf> {
+    let ask = || path.canonicalize();
+    if cfg!(target_os = "linux") { ask() } else { until_repeated(ask) }
+}
+
+fn until_repeated(mut ask: impl FnMut() -> io::Result<PathBuf>) -> io::Result<PathBuf> {
+    let mut last = ask().ok();
+    loop {
+        let answer = ask();
+        if answer.as_ref().ok() == last.as_ref() {
+            return answer;
+        }
+        last = answer.ok();
     }
 }
 
@@ -75,6 +93,13 @@ fn check_windows_name(name: &str) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_a_file_had_only_while_it_was_replaced_is_passed_over() {
+        let mut answers = [Some("a.tmp~"), None, Some("a"), Some("a")].into_iter();
+        let ask = || answers.next().unwrap().map(PathBuf::from).ok_or(ErrorKind::NotFound.into());
+        assert_eq!(until_repeated(ask).unwrap(), Path::new("a"));
+    }
 
     #[test]
     fn every_windows_form_has_one_spelling() {
