@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use shoal_wire::handshake::is_newer;
 
+use crate::config::Config;
 use crate::incumbent::{Incumbent, Unmet, patiently};
 use crate::router::Router;
 use crate::state_dir::{Election, StateDir};
@@ -118,6 +119,8 @@ fn take_office(state: &StateDir, lifetime: Lifetime) -> Result<Option<Election>,
         if !gives_way && !is_newer(&version, &theirs.version) {
             return Ok(None);
         }
+        // A writer that works is not ended for one that could not start.
+        Config::load(state.path())?;
         log::note(format_args!("taking over from version {}, pid {}", theirs.version, theirs.pid));
         incumbent.dismiss();
     }

@@ -72,6 +72,15 @@ fn a_newer_writer_is_never_evicted() {
 }
 
 #[test]
+fn a_newer_writer_with_bad_settings_leaves_the_older_one_running() {
+    let world = served_by("0.0.9", true);
+    std::fs::write(world.state.join("config.toml"), "wake_budget = many").unwrap();
+    let failure = finish(spawn_start(&world.state)).failure.unwrap();
+    assert!(failure.contains("config.toml"), "{failure}");
+    assert_eq!(welcome(&world).version, "0.0.9");
+}
+
+#[test]
 fn across_protocols_only_the_newer_client_is_admitted() {
     let world = World::started();
     let hello = |protocol, version: &str| {
