@@ -63,6 +63,27 @@ fn status_starts_a_writer_that_outlives_it_and_shows_sessions_and_claims() {
     a.await_close();
 }
 
+#[cfg(unix)]
+#[test]
+fn a_package_that_two_profiles_share_is_uninstalled_with_the_last() {
+    let terminal = Terminal::new();
+    let world = &terminal.0;
+    for name in ["one", "other"] {
+        let manifest = json!({ "dsh": { "profile": { "bundles": ["dsh-shoal"] } } });
+        world.put(&format!("profiles/{name}/package.json"), &manifest.to_string());
+    }
+    let package = "profiles/one/node_modules/dsh-shoal/package.json";
+    world.put(package, "{}");
+    std::os::unix::fs::symlink("../one/node_modules", world.project.join("profiles/other/node_modules"))
+        .unwrap();
+    for (name, stays) in [("one", true), ("other", false)] {
+        let mut uninstall = terminal.command(&["uninstall", "--profile", name]);
+        uninstall.env("DSH_HOME", &world.project).env("HOME", &world.root).env_remove("XDG_DATA_HOME");
+        assert!(uninstall.output().unwrap().status.success());
+        assert_eq!(world.read(package).is_some(), stays);
+    }
+}
+
 #[test]
 fn mail_goes_both_ways_once() {
     let terminal = Terminal::new();

@@ -26,7 +26,7 @@ pub fn run(places: &Places, named: &[String]) -> Result<Vec<String>> {
     let service =
         if named.is_empty() { service::remove_if_installed(places).map_err(unfinished)? } else { None };
     for (mut profile, _lock) in held {
-        if take_out(&mut profile).map_err(unfinished)? {
+        if take_out(places, &mut profile).map_err(unfinished)? {
             report.push(format!("Removed Shoal from {}", profile.directory.display()));
         }
         copies.push(profile.package());
@@ -69,17 +69,30 @@ fn hold_profiles(places: &Places, named: &[String]) -> Result<Vec<(Profile, Lock
 }
 
 /// Returns whether Shoal was there.
-fn take_out(profile: &mut Profile) -> Result<bool> {
+fn take_out(places: &Places, profile: &mut Profile) -> Result<bool> {
     profile.manifest.remove_bundle(PACKAGE);
     profile.manifest.remove_dependency(PACKAGE);
     let was_listed = profile.exists() && profile.is_edited();
     if was_listed {
         profile.save()?;
     }
+    if is_package_in_use(places, profile)? {
+        return Ok(was_listed);
+    }
     let had_files = profile.package().symlink_metadata().is_ok();
     remove_launchers(profile)?;
     replace::remove(&profile.package())?;
     Ok(was_listed || had_files)
+}
+
+/// Whether a profile that shares this one's packages, through a link, still lists Shoal.
+fn is_package_in_use(places: &Places, profile: &Profile) -> Result<bool> {
+    let Ok(modules) = profile.modules().canonicalize() else { return Ok(false) };
+    let uses_it = |other: Profile| {
+        other.manifest.lists(PACKAGE) && other.modules().canonicalize().is_ok_and(|real| real == modules)
+    };
+    let profiles = places.profiles();
+    Ok(profile::names_in(&profiles)?.iter().any(|name| Profile::open(&profiles, name).is_ok_and(uses_it)))
 }
 
 /// pnpm makes these for a package's programs: links, or scripts that name the package.
