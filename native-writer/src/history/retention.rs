@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use shoal_wire::history::Forget;
 
-use super::newest_event;
 use super::selection::{AT_OR_BELOW, below};
 use super::thinning::{bytes_of, collect_garbage, thin_out};
+use super::{last_hash, newest_event};
 use crate::refusal::Result;
 use crate::router::Request;
 use crate::store::upkeep::{self, ROWS_PER_JOB, shrink};
@@ -88,7 +88,19 @@ fn prune_by_age(writer: &'static Writer) -> Result<()> {
         touched.extend(paths);
     }
     while upkeep::change(writer, move |db| sessions::prune(db, writer, cutoff))? {}
-    touched.iter().try_for_each(|path| collect_garbage(writer, path))
+    touched.iter().try_for_each(|path| collect_garbage(writer, path))?;
+    if any_expired { collect_orphans(writer) } else { Ok(()) }
+}
+
+/// A writer that ended while it pruned may have left a file with versions, and no change to lead to them.
+fn collect_orphans(writer: &Writer) -> Result<()> {
+    each_file(writer, String::new(), None, |path| {
+        let asked = path.to_owned();
+        match upkeep::read(writer, move |db| last_hash(db, &asked))? {
+            Some(_) => Ok(()),
+            None => collect_garbage(writer, path),
+        }
+    })
 }
 
 /// Deletes some, and gives the paths of the changes among them. `None`: there were none.

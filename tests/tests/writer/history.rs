@@ -160,6 +160,22 @@ fn old_history_goes_and_newer_versions_built_on_it_stay_whole() {
 }
 
 #[test]
+fn versions_that_a_kill_during_pruning_left_go_at_a_later_pruning() {
+    let mut world = World::configured("history_days = 2");
+    let mut a = world.agent("a");
+    a.write("large", &"x".repeat(3 << 20));
+    world.arm("prune.collecting", Action::Pause);
+    world.advance_clock(0, 72 * 3_600_000);
+    a.write("trigger", "");
+    world.await_pause("prune.collecting");
+    world.kill();
+    world.start();
+    prune_after(&world, &mut world.agent("b"), 144);
+    world.stop();
+    assert!(state_bytes(&world) < 1 << 20);
+}
+
+#[test]
 fn a_passing_session_is_dropped_with_its_history() {
     let world = World::configured("history_days = 2");
     let attach = |id: &str, kind| {
