@@ -108,6 +108,10 @@ fn try_open(state_dir: &Path) -> Result<(Connection, Run), Box<dyn Error>> {
     // Only speed depends on it, and a nearly full disk must not keep the writer from starting.
     let _ = write_out_log(&state_dir.join(format!("{DATABASE}-wal")));
     transaction.commit()?;
+    // SQLite flushes the log's name too, but ignores a failure. A power cut would then take every commit.
+    if cfg!(unix) {
+        fs::File::open(state_dir)?.sync_all()?;
+    }
     os::private_file()
         .write(true)
         .open(state_dir.join(EPOCH_WITNESS))?

@@ -6,8 +6,10 @@ use shoal_simulation_machine::calls::{self, Call, Errors};
 use shoal_simulation_machine::random::among;
 use shoal_simulation_machine::{self as machine, block_on, spend, within};
 
+use crate::plan::Work;
 use crate::session::Run;
 use crate::world::World;
+use crate::{faults, person};
 
 /// The writer gets to a session's first request to attach only after the client has given up and asked again.
 pub fn late_attachment(world: &'static World) {
@@ -48,4 +50,18 @@ pub fn crashes_after_a_wake(world: &'static World) {
         spend(Duration::from_secs(1));
         world.check_woken();
     }
+}
+
+/// One of the first flushes of a new log fails. SQLite ignores that if it is the flush of the log's directory.
+pub fn failed_flush_at_start(world: &'static World) {
+    person::stop_writer(world);
+    machine::spawn(|| {
+        block_on(calls::reached(&[Call::Flush], among(1..=2)));
+        calls::set_errors(Some(Errors { calls: vec![Call::Flush], errno: libc::EIO, left: 1 }));
+    });
+    (0..2).for_each(|_| world.within_run(0, |run| drop(run.insert(0, Work::Edit))));
+    spend(Duration::from_secs(1));
+    faults::cut_power(world);
+    person::check_history(world);
+    world.restart_hosts();
 }

@@ -145,3 +145,8 @@ fn a_session_whose_wake_was_wasted_on_a_suspended_writer_is_woken_again() {
 fn a_session_is_woken_again_at_whichever_frame_of_its_waking_the_writer_dies() {
     pass(0..3, Focus { script: Some(scripts::crashes_after_a_wake), ..Focus::default() });
 }
+
+#[test]
+fn commits_survive_a_power_cut_although_a_flush_failed_as_the_writer_started() {
+    pass(0..10, Focus { script: Some(scripts::failed_flush_at_start), ..Focus::default() });
+}
