@@ -79,6 +79,7 @@ impl Outgoing {
 }
 
 pub struct Connection {
+    writer: &'static Writer,
     outbox: mpsc::Sender<Outgoing>,
     unread_bytes: AtomicUsize,
     closed: watch::Sender<bool>,
@@ -97,6 +98,15 @@ impl Connection {
     /// For a handler that waits: nobody will read its answer any more.
     pub async fn closed(&self) {
         let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
+    }
+
+    /// For a handler that waits for the client's next call, which a stopping writer would turn away.
+    pub async fn unheard(&self) {
+        tokio::select! {
+            biased;
+            () = self.writer.stopping() => {}
+            () = self.closed() => {}
+        }
     }
 
     fn send(&self, frame: Outgoing) {
@@ -119,7 +129,7 @@ pub async fn serve(writer: &'static Writer, router: &'static Router, stream: Str
     }
     let (outbox, queued) = mpsc::channel(UNREAD_FRAMES_MAX);
     let connection =
-        Arc::new(Connection { outbox, unread_bytes: 0.into(), closed: watch::Sender::new(false) });
+        Arc::new(Connection { writer, outbox, unread_bytes: 0.into(), closed: watch::Sender::new(false) });
     writer.clients.send_modify(|count| *count += 1);
     let announce_stop = async {
         writer.stopping().await;

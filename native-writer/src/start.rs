@@ -40,7 +40,8 @@ fn start(started: &mut Started) -> Result<(), String> {
 
     patiently(move || ensure_writer(&state)).unwrap_or_else(|| {
         Err(format!(
-            "a writer holds {} but does not answer; if `shoal-writer` is suspended, resume it or end it",
+            "a writer holds {} but does not answer; it may be upgrading its database, so try again. If \
+             `shoal-writer` is suspended, resume it or end it",
             started.state_dir
         ))
     })

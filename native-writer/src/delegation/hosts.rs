@@ -78,7 +78,7 @@ impl Hosts {
         let response = tokio::select! {
             biased;
             response = response => response.ok(),
-            () = connection.closed() => None,
+            () = connection.unheard() => None,
             () = clock::sleep_until(clock::now() + RESPONSE_TIME_MAX) => None,
         };
         self.asked.lock().remove(&id);

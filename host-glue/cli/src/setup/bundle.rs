@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -15,7 +16,8 @@ pub const MANIFEST: &str = "package.json";
 pub const PROGRAMS: [&str; 2] = ["shoal", "shoal-writer"];
 
 const PLUGIN: &str = "lib/index.js";
-const OTHER_PARTS: [&str; 3] = ["bin/shoal.cwasm", "cordis.patch.yml", "lib/client.js"];
+const OTHER_PARTS: [&str; 5] =
+    ["LICENSE", "README.md", "bin/shoal.cwasm", "cordis.patch.yml", "lib/client.js"];
 
 pub struct Bundle {
     pub version: String,
@@ -39,8 +41,7 @@ pub fn version_in(root: &Path) -> Option<String> {
         name: String,
         version: String,
     }
-    let Identity { name, version } =
-        serde_json::from_slice(&std::fs::read(root.join(MANIFEST)).ok()?).ok()?;
+    let Identity { name, version } = serde_json::from_slice(&fs::read(root.join(MANIFEST)).ok()?).ok()?;
     (name == PACKAGE).then_some(version)
 }
 
@@ -55,14 +56,14 @@ impl Bundle {
     pub fn read(root: &Path) -> Result<Self> {
         let lacks = |part: &Path| format!("{} is missing, empty or not Shoal's", root.join(part).display());
         let version = version_in(root).with_context(|| lacks(MANIFEST.as_ref()))?;
+        // Only by name, since the archive may have been unpacked among other files.
+        let plugin = fs::read_to_string(root.join(PLUGIN)).unwrap_or_default();
+        let named = OTHER_PARTS.into_iter().chain([MANIFEST, PLUGIN]).map(PathBuf::from);
         let mut files = BTreeMap::new();
-        for file in disk::files_below(root)?.into_iter().filter(|file| is_packed(file)) {
-            files.insert(file.clone(), disk::read(&root.join(file))?);
-        }
-        let plugin = String::from_utf8_lossy(files.get(Path::new(PLUGIN)).map_or(&[], Vec::as_slice));
-        let named = OTHER_PARTS.into_iter().chain([PLUGIN]).map(PathBuf::from);
         for part in named.chain(PROGRAMS.map(program)).chain(core_modules(&plugin)) {
-            ensure!(files.get(&part).is_some_and(|content| !content.is_empty()), "{}", lacks(&part));
+            let path = root.join(&part);
+            ensure!(path.metadata().is_ok_and(|found| found.len() > 0), "{}", lacks(&part));
+            files.insert(part, disk::read(&path)?);
         }
         Ok(Self { version, files })
     }
@@ -72,12 +73,6 @@ impl Bundle {
         let differs = |(file, content): &(&PathBuf, &Vec<u8>)| other.files.get(*file) != Some(content);
         self.files.iter().find(differs).map(|(file, _)| file.as_path())
     }
-}
-
-/// The directory may hold more than the archive did, such as a file manager's hidden notes.
-fn is_packed(file: &Path) -> bool {
-    let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden && (file.iter().count() == 1 || file.starts_with("bin") || file.starts_with("lib"))
 }
 
 /// The modules that the plugin loads. How many there are depends on the build.
