@@ -16,8 +16,10 @@ test('installed from a download that is then deleted, Shoal works, upgrades unde
   const project = world.project({ [FILE]: numberedLines(20) });
   const host = (options) => world.host({ home: machine.dshHome, cwd: project.root, ...options });
   const earlier = machine.download('earlier', machine.earlier);
+  fs.writeFileSync(join(earlier, 'bin/unrelated'), 'It was unpacked beside this.');
   await machine.ok(shoalIn(earlier), ['install']);
   fs.rmSync(earlier, { recursive: true });
+  assert.equal(fs.existsSync(join(machine.package, 'bin/unrelated')), false);
   assert.equal(fs.existsSync(world.stateDir), false);
 
   const [a, b] = await Promise.all(
