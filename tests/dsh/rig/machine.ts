@@ -109,8 +109,8 @@ export class Machine {
     return {
       'package.json': JSON.stringify({ ...JSON.parse(read('package.json')), version: '0.0.9' }),
       'cordis.patch.yml': `${read('cordis.patch.yml')}# earlier\n`,
-      'index.js': `${read('lib/index.js')}// earlier\n`,
-      'dropped.txt': 'earlier',
+      'index.js': `${read('lib/index.js')}// "shoal.core9.wasm"\n// earlier\n`,
+      'lib/shoal.core9.wasm': 'earlier',
     };
   }
 
