@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use shoal_core::api::sessions::SessionEvent;
 use shoal_simulation_machine::calls::{self, Call, Errors};
 use shoal_simulation_machine::random::among;
-use shoal_simulation_machine::{self as machine, block_on, spend, within};
+use shoal_simulation_machine::{self as machine, block_on, network, spend, within};
 
 use crate::plan::Work;
 use crate::session::Run;
@@ -64,4 +65,18 @@ pub fn failed_flush_at_start(world: &'static World) {
     faults::cut_power(world);
     person::check_history(world);
     world.restart_hosts();
+}
+
+/// A running session has mail, cannot attach again after a lost connection, and takes its last step unattached.
+pub fn step_while_unattached(world: &'static World) {
+    world.within_run(0, |run| run.observe(SessionEvent::Woke));
+    (0..8).for_each(|_| world.within_run(1, Run::send));
+    spend(Duration::from_secs(1));
+    calls::set_errors(Some(Errors { calls: vec![Call::Read], errno: libc::EIO, left: 1_000 }));
+    world.within_run(0, |run| {
+        network::open_connections().iter().for_each(|connection| connection.cut());
+        spend(Duration::from_secs(1));
+        run.step(false);
+        run.observe(SessionEvent::Rested);
+    });
 }

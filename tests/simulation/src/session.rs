@@ -103,7 +103,7 @@ impl Run {
         self.session().run.borrow().as_deref().is_some_and(|run| std::ptr::eq(run, self))
     }
 
-    fn observe(&self, event: SessionEvent) {
+    pub fn observe(&self, event: SessionEvent) {
         self.host.tell(|client| client.observe(&self.id, event));
     }
 
@@ -182,7 +182,7 @@ impl Run {
     }
 
     /// What comes before a request to the model. Tells whether mail did.
-    fn step(&self, only_with_mail: bool) -> bool {
+    pub fn step(&self, only_with_mail: bool) -> bool {
         self.host.tell(|client| client.begin_step(&self.id));
         let admission: Admission = (self.host.run(|client| client.prepare(self.id.clone(), only_with_mail)))
             .unwrap_or_else(|failure| machine::fail(format!("a step failed: {}", failure.message)));

@@ -150,3 +150,8 @@ fn a_session_is_woken_again_at_whichever_frame_of_its_waking_the_writer_dies() {
 fn commits_survive_a_power_cut_although_a_flush_failed_as_the_writer_started() {
     pass(0..10, Focus { script: Some(scripts::failed_flush_at_start), ..Focus::default() });
 }
+
+#[test]
+fn a_session_that_could_not_attach_during_its_turn_is_woken_afterwards() {
+    pass(0..8, Focus { script: Some(scripts::step_while_unattached), ..Focus::default() });
+}

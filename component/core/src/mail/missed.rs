@@ -29,7 +29,8 @@ impl Client {
             // The offer may have been made, and lost with the connection.
             Err(refusal) if refusal.code == Code::CoordinatorUnavailable => self.note_missed(session),
             Err(refusal) => self.note_refusal(session, refusal),
-            Ok(_) if !is_late => session.missed.is_owed.set(false),
+            // An unattached session is offered nothing, whatever waits.
+            Ok(_) if !is_late && self.is_attached(session) => session.missed.is_owed.set(false),
             Ok(records) if !records.is_empty() => self.note_missed(session),
             Ok(_) => {}
         }
