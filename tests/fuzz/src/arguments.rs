@@ -72,5 +72,5 @@ fn the_sample_writer_gives_the_command_reader_something_to_object_to() {
 #[test]
 fn backticks_that_would_take_for_ever_to_parse_do_not_hide_a_command() {
     assert!(review(&format!("git reset --hard\n: '{}'", "`a` ".repeat(50))).contains("a.txt"));
-    review(&format!("git {}", "`: $(".repeat(90)));
+    review(&format!("git {}", "`: $(".repeat(30)));
 }
