@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -78,7 +78,12 @@ impl Outgoing {
     }
 }
 
+/// How many connections have been admitted.
+static ADMITTED: AtomicU64 = AtomicU64::new(0);
+
 pub struct Connection {
+    /// Higher for one that was admitted later.
+    pub number: u64,
     writer: &'static Writer,
     outbox: mpsc::Sender<Outgoing>,
     unread_bytes: AtomicUsize,
@@ -128,8 +133,13 @@ pub async fn serve(writer: &'static Writer, router: &'static Router, stream: Str
         return;
     }
     let (outbox, queued) = mpsc::channel(UNREAD_FRAMES_MAX);
-    let connection =
-        Arc::new(Connection { writer, outbox, unread_bytes: 0.into(), closed: watch::Sender::new(false) });
+    let connection = Arc::new(Connection {
+        number: ADMITTED.fetch_add(1, Ordering::Relaxed),
+        writer,
+        outbox,
+        unread_bytes: 0.into(),
+        closed: watch::Sender::new(false),
+    });
     writer.clients.send_modify(|count| *count += 1);
     let announce_stop = async {
         writer.stopping().await;

@@ -94,7 +94,8 @@ pub fn register(router: &mut Router) {
 }
 
 async fn attach(Request { writer, connection, body, .. }: Request<Attach>) -> Result<Attached> {
-    let Attach { session: id, kind, directory, parent, title, incarnation: carried } = body;
+    let Attach { session: id, kind, directory, parent, title, incarnation: carried, run } = body;
+    run.iter().try_for_each(|run| check_id("a run's name", run))?;
     check_id("a session's id", &id)?;
     parent.iter().try_for_each(|parent| check_id("a parent's id", parent))?;
     let locate = move || {
@@ -105,10 +106,10 @@ async fn attach(Request { writer, connection, body, .. }: Request<Attach>) -> Re
     let (title, state) = (title.map(shorten), SessionState::Idle);
     let info = SessionInfo { id, kind, title, parent, state, last_turn: None, workspace: workspace.clone() };
     let asking = connection.clone();
-    let begin = move |db: &Db| match asking.is_closed() && !failpoints::skips("check_closed") {
+    let begin = move |db: &Db| match asking.is_closed() {
         // Its client may have asked again since, and this must not replace the run that it got then.
         true => Err(stale(&info.id).into()),
-        false => begin_run(db, info, carried),
+        false => begin_run(db, info, carried, run),
     };
     let (incarnation, info) = writer.store.transact(begin).await?;
 
@@ -133,15 +134,21 @@ pub fn shorten(mut title: String) -> String {
     title
 }
 
-fn begin_run(db: &Db, mut info: SessionInfo, carried: Option<u64>) -> store::Result<(u64, SessionInfo)> {
+fn begin_run(
+    db: &Db,
+    mut info: SessionInfo,
+    carried: Option<u64>,
+    run: Option<String>,
+) -> store::Result<(u64, SessionInfo)> {
     if let Some(incarnation) = carried {
         check_incarnation(db, &info.id, incarnation)?;
     }
     let Workspace { project_id, workspace_id, root } = &info.workspace;
     let stored = db.first(
-        "INSERT INTO sessions (id, incarnation, kind, parent, title, project, workspace, root, seen_at, title_key)
-         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, title_key(?4))
-         ON CONFLICT DO UPDATE SET incarnation = incarnation + ?9, kind = ?2, parent = ?3,
+        "INSERT INTO sessions (id, incarnation, kind, parent, title, project, workspace, root, seen_at, title_key, run)
+         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, title_key(?4), ?10)
+         ON CONFLICT DO UPDATE SET incarnation = incarnation + (?9 AND NOT coalesce(run = ?10, 0)),
+             run = ?10, kind = ?2, parent = ?3,
              title = coalesce(?4, title), title_key = title_key(coalesce(?4, title)),
              project = ?5, workspace = ?6, root = ?7, seen_at = ?8, archived = 0
          RETURNING incarnation, title, last_turn",
@@ -154,7 +161,8 @@ fn begin_run(db: &Db, mut info: SessionInfo, carried: Option<u64>) -> store::Res
             workspace_id,
             root,
             clock::unix_ms(),
-            carried.is_none()
+            carried.is_none(),
+            run
         ],
         |row| Ok((row.get(0)?, row.get(1)?, Json::optional_at(row, 2)?)),
     )?;
@@ -167,6 +175,10 @@ fn bind(writer: &'static Writer, session: &Arc<Session>) -> Result<()> {
     match writer.sessions.get(&session.id) {
         Some(other) if other.incarnation > session.incarnation => return Err(stale(&session.id)),
         Some(other) if other.incarnation < session.incarnation => end(writer, &other),
+        // Its client gave this request up, and has asked again on a later connection.
+        Some(same_run) if same_run.connection.number > session.connection.number => {
+            return Err(stale(&session.id));
+        }
         Some(same_run) => session.info.lock().state = same_run.info().state,
         None => {}
     }

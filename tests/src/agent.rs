@@ -39,7 +39,15 @@ impl Agent {
     /// The call that begins a new run of a dsh session titled "Title of `id`".
     pub fn attachment(id: &str, directory: &Path) -> Attach {
         let (session, directory, title) = (id.into(), text(directory), Some(format!("Title of {id}")));
-        Attach { session, kind: SessionKind::Dsh, directory, parent: None, title, incarnation: None }
+        Attach {
+            session,
+            kind: SessionKind::Dsh,
+            directory,
+            parent: None,
+            title,
+            incarnation: None,
+            run: None,
+        }
     }
 
     pub fn attach(mut client: Client, attach: Attach) -> Result<Self, Refusal> {

@@ -29,6 +29,9 @@ pub struct Attach {
     /// `None` begins a new run, which replaces any other. `Some` carries that run over to a new connection,
     /// unless a newer one has begun.
     pub incarnation: Option<u64>,
+    /// Unique to this run. A request that comes twice, in any order, then begins it once.
+    #[serde(default)]
+    pub run: Option<String>,
 }
 call!(Attach, "session.attach", Attached);
 

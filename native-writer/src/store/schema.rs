@@ -19,6 +19,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/003_mail.sql"),
     include_str!("../../migrations/004_scale.sql"),
     include_str!("../../migrations/005_told.sql"),
+    include_str!("../../migrations/006_runs.sql"),
 ];
 
 const DATABASE: &str = "shoal.db";

@@ -128,7 +128,7 @@ fn missing_reconciliation_of_receipts_is_caught() {
 
 #[test]
 fn a_late_request_to_attach_does_not_replace_the_run_that_asked_again() {
-    regress("check_closed", scripts::late_attachment, "stuck");
+    pass(0..8, Focus { script: Some(scripts::late_attachment), ..Focus::default() });
 }
 
 #[test]

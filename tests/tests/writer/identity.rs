@@ -204,3 +204,16 @@ fn git_sees_only_the_change_and_needs_no_lock_to_be_free() {
     fs::remove_file(world.project.join(".git/index.lock")).unwrap();
     assert_eq!(git(&world.project, &["status", "--porcelain", "--ignored"]), " M a.txt\n");
 }
+
+#[test]
+fn a_request_to_attach_that_comes_late_leaves_the_run_with_its_newer_connection() {
+    let world = World::started();
+    let (given_up, present) = (world.client(), world.client());
+    let attach = Attach { run: Some("first".into()), ..Agent::attachment("a", &world.project) };
+    let mut a = Agent::attach(present, attach.clone()).unwrap();
+    refused(Agent::attach(given_up, attach.clone()).map(drop), Code::StaleInstance);
+    a.write("x", "it is still the owner");
+
+    let next = Agent::attach(world.client(), Attach { run: Some("second".into()), ..attach }).unwrap();
+    assert_eq!(next.attached.incarnation, a.attached.incarnation + 1);
+}

@@ -23,6 +23,8 @@ pub struct Inbox {
     owed: RefCell<Vec<Receipt>>,
     /// The writer may count something as on offer.
     offered: Cell<bool>,
+    /// The session is done with that offer, and the writer has yet to be told.
+    declined: Cell<bool>,
     /// One call at a time, so that no offer is made of mail whose receipt is on its way.
     turn: Mutex<()>,
     pub changed: Signal,
@@ -71,6 +73,7 @@ impl Inbox {
 
     pub fn note_offer(&self) {
         self.offered.set(true);
+        self.declined.set(false);
     }
 
     /// Makes a call that takes the owed receipts and tells the queue afresh. What is pushed meanwhile is newer.
@@ -119,10 +122,11 @@ impl Client {
     pub(crate) async fn settle_receipts(&self, session: &Session, withdraw: bool) -> Result<bool> {
         let inbox = &session.inbox;
         let _turn = inbox.turn.lock().await;
+        inbox.declined.update(|declined| declined || withdraw);
         if !self.reconcile(session).await? {
             return Ok(false);
         }
-        let withdraw = withdraw && inbox.offered.get();
+        let withdraw = inbox.declined.get() && inbox.offered.get();
         if withdraw || !inbox.owed.borrow().is_empty() {
             let confirm = async |receipts| {
                 let confirm = Confirm { session: session.id().into(), receipts, withdraw };

@@ -16,11 +16,17 @@ use crate::runtime::{Answer, CallError};
 /// Keeps a writer that dies as it starts from being restarted in a tight loop.
 const RESTART_PAUSE_MS: u64 = 200;
 
-#[derive(Default)]
 pub struct Attachment {
+    run: String,
     /// The connection that the session was last bound to, and what the writer said then.
     bound: RefCell<Option<(u64, Attached)>>,
     turn: Mutex<()>,
+}
+
+impl Attachment {
+    pub fn new(run: String) -> Self {
+        Self { run, bound: RefCell::default(), turn: Mutex::default() }
+    }
 }
 
 impl Session {
@@ -70,6 +76,7 @@ impl Client {
             parent: session.info.parent.clone(),
             title: report.title,
             incarnation: session.attachment.bound.borrow().as_ref().map(|(_, bound)| bound.incarnation),
+            run: Some(session.attachment.run.clone()),
         };
         let answer = self.link.exchange(&attach, &[]).await;
         let attached = answer.inspect_err(|error| self.note_refusal(session, &error.clone().into()))?.reply;

@@ -27,6 +27,7 @@ use attachment::Attachment;
 pub struct Sessions {
     open: RefCell<BTreeMap<String, Rc<Session>>>,
     kept_attached: Cell<bool>,
+    runs: Cell<u64>,
 }
 
 pub struct Session {
@@ -138,6 +139,7 @@ impl Client {
     }
 
     pub(crate) fn register(&self, info: SessionInfo) -> Rc<Session> {
+        let run = self.sessions.runs.replace(self.sessions.runs.get() + 1);
         let session = Rc::new(Session {
             activity: Activity { title: info.title.clone(), ..Activity::default() }.into(),
             info,
@@ -152,7 +154,7 @@ impl Client {
             missed: Missed::default(),
             touches: Touches::default(),
             briefing: Cell::default(),
-            attachment: Attachment::default(),
+            attachment: Attachment::new(format!("{}.{run}", self.options.instance)),
             operations: Cell::new(0),
         });
         self.files.forget_session(session.id());

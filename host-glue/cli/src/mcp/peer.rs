@@ -150,8 +150,15 @@ fn start_call(
 /// A path that cannot be resolved becomes the empty one, which is in no checkout.
 fn place(directory: &Path, display_path: String) -> Place {
     let named = directory.join(&display_path);
+    let real = real_path(&named).or_else(|error| match named.parent().zip(named.file_name()) {
+        // No file has such a name, and the writer says what is wrong with it.
+        Some((parent, name)) if error.kind() == ErrorKind::InvalidFilename => {
+            Ok(real_path(parent)?.join(name))
+        }
+        _ => Err(error),
+    });
     // A link that is left in a real path leads nowhere yet, so nothing says where it will lead.
-    let path = real_path(&named).ok().filter(|real| !real.ancestors().any(Path::is_symlink));
+    let path = real.ok().filter(|real| !real.ancestors().any(Path::is_symlink));
     let path = path.and_then(|real| real.into_os_string().into_string().ok());
     Place { is_link: named.is_symlink(), target: Target { path: path.unwrap_or_default(), display_path } }
 }
