@@ -34,7 +34,9 @@ function cappedTest(title, { writerCap, peerCap, settings }, body) {
 const LARGE = { writerCap: { mebibytes: 512, seconds: 20 }, peerCap: { mebibytes: 1024, seconds: 20 } };
 const SMALL = { writerCap: { mebibytes: 64, seconds: 120 }, peerCap: { mebibytes: 64, seconds: 120 } };
 
-const largest = () => `first\n${sourceText(64 * MIB)}`.slice(0, 64 * MIB - 6) + '\nlast\n';
+/** Its lines are joined in threes, to stay within the million that merge. */
+const longLined = (bytes) => sourceText(bytes).replace(/\n(.*)\n(.*)\n/g, ' $1 $2\n');
+const largest = () => `first\n${longLined(64 * MIB)}`.slice(0, 64 * MIB - 6) + '\nlast\n';
 
 cappedTest(
   'a file of 64 MiB is edited, merged and restored, but cannot grow',
@@ -63,12 +65,13 @@ cappedTest('a write of 64 MiB lands, and one of a byte more does not', LARGE, as
 
 cappedTest('replace_all takes 1,000,000 matches and no more', LARGE, async ({ project, peer }) => {
   const input = { file_path: 'f', old_string: 'a', new_string: 'b', replace_all: true };
-  project.write('f', 'a;\n'.repeat(1_000_001));
+  project.write('f', `${'a;a;\n'.repeat(500_000)}a`);
   succeeded(await peer.call('read', { file_path: 'f', limit: 1 }));
   await peer.refused('PAYLOAD_TOO_LARGE', 'edit', input);
-  project.write('f', 'a;\n'.repeat(1_000_000));
+  project.write('f', 'a;a;\n'.repeat(500_000));
+  succeeded(await peer.call('read', { file_path: 'f', limit: 1 }));
   succeeded(await peer.call('edit', input));
-  assert.ok(project.read('f') === 'b;\n'.repeat(1_000_000));
+  assert.ok(project.read('f') === 'b;b;\n'.repeat(500_000));
 });
 
 for (const [title, count, bytes] of [
