@@ -140,14 +140,18 @@ fn begin_run(
     carried: Option<u64>,
     run: Option<String>,
 ) -> store::Result<(u64, SessionInfo)> {
-    if let Some(incarnation) = carried {
+    // A run that stayed silent for all of `history_days` may have been pruned while it was cut off.
+    let sql = "SELECT 1 FROM writer WHERE pruned_event > 0 AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?)";
+    if let Some(incarnation) = carried
+        && db.first(sql, [&info.id], |_| Ok(()))?.is_none()
+    {
         check_incarnation(db, &info.id, incarnation)?;
     }
     let Workspace { project_id, workspace_id, root } = &info.workspace;
     let stored = db.first(
         "INSERT INTO sessions (id, incarnation, kind, parent, title, project, workspace, root, seen_at, title_key, run)
-         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, title_key(?4), ?10)
-         ON CONFLICT DO UPDATE SET incarnation = incarnation + (?9 AND NOT coalesce(run = ?10, 0)),
+         VALUES (?1, coalesce(?9, 1), ?2, ?3, ?4, ?5, ?6, ?7, ?8, title_key(?4), ?10)
+         ON CONFLICT DO UPDATE SET incarnation = incarnation + (?9 IS NULL AND NOT coalesce(run = ?10, 0)),
              run = ?10, kind = ?2, parent = ?3,
              title = coalesce(?4, title), title_key = title_key(coalesce(?4, title)),
              project = ?5, workspace = ?6, root = ?7, seen_at = ?8, archived = 0
@@ -161,7 +165,7 @@ fn begin_run(
             workspace_id,
             root,
             clock::unix_ms(),
-            carried.is_none(),
+            carried,
             run
         ],
         |row| Ok((row.get(0)?, row.get(1)?, Json::optional_at(row, 2)?)),

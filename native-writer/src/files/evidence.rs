@@ -49,7 +49,12 @@ pub fn examine(entry: &Entry) -> io::Result<Verdict> {
     let other = match entry.intent.plan.staging() {
         Some(name) => match beside(&exchange::aside(name))?.filter(is_unknown) {
             Some(save) => return Ok(Verdict::Displaced(save)),
-            None => beside(name)?,
+            None => match beside(name)? {
+                Some(save) if entry.intent.was_in_place && is_unknown(&save) => {
+                    return Ok(Verdict::Displaced(save));
+                }
+                other => other,
+            },
         },
         None => observe(change.renamed_to.as_deref().unwrap_or_default())?,
     };

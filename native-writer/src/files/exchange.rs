@@ -4,7 +4,7 @@
 use std::io::{self, ErrorKind};
 
 use crate::failpoints;
-use crate::os::Directory;
+use crate::os::{Directory, FileId};
 
 /// Where the target's file is between the first move and the last.
 pub fn aside(staging: &str) -> String {
@@ -28,24 +28,24 @@ fn in_steps(directory: &Directory, staging: &str, name: &str) -> io::Result<()> 
     let moved = step("exchange.in", staging, name).and_then(|()| step("exchange.out", &aside, staging));
     moved.map_err(|error| {
         // The target must not stay missing. If this fails too, recovery tries again.
-        let _ = mend(directory, staging, name);
+        let _ = directory.move_to_free(&aside, directory, name);
         io::Error::other(error)
     })
 }
 
-/// Takes back or finishes an exchange that was cut short, by giving the file that is aside the first of the two
-/// names that is free. If neither is, another program made the target meanwhile, and the file stays as evidence.
-pub fn mend(directory: &Directory, staging: &str, name: &str) -> io::Result<()> {
+/// Takes back or finishes an exchange that was cut short. If another program made the target meanwhile, the file
+/// that is aside stays there as evidence.
+pub fn mend(directory: &Directory, staging: &str, name: &str, staged: FileId) -> io::Result<()> {
     let aside = aside(staging);
-    if directory.stat_entry(&aside)?.is_none() {
-        return Ok(());
+    let Some(moved) = directory.stat_entry(&aside)? else { return Ok(()) };
+    let free = match directory.stat_entry(name)? {
+        None => name,
+        Some(target) if [target.id, moved.id].contains(&staged) => staging,
+        // A free staging name may only mean that something removed the staged file.
+        Some(_) => return Ok(()),
+    };
+    match directory.move_to_free(&aside, directory, free) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        moved => moved,
     }
-    // The target first: a free staging name may only mean that something removed the staged file.
-    for free in [name, staging] {
-        match directory.move_to_free(&aside, directory, free) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            moved => return moved,
-        }
-    }
-    Ok(())
 }

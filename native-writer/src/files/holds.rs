@@ -138,7 +138,7 @@ fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
 fn mend_exchange(entry: &Entry) -> io::Result<()> {
     let (parent, name) = split(&entry.first().path);
     match (&entry.intent.plan, Directory::open(parent)) {
-        (Plan::Replace { staging, .. }, Ok(directory)) => exchange::mend(&directory, staging, name),
+        (Plan::Replace { staging, staged, .. }, Ok(directory)) => exchange::mend(&directory, staging, name, *staged),
         // Reading the evidence meets the same error.
         _ => Ok(()),
     }

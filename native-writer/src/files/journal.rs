@@ -133,6 +133,9 @@ pub struct Intent {
     pub changes: Vec<(String, Change)>,
     /// The outside change that keeps a save which this mutation pushed aside.
     pub displaced: Option<u64>,
+    /// The staged file was whole and in place, so any other content in it is a save, not a torn write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_in_place: bool,
 }
 
 /// An operation that is prepared or held.
@@ -246,7 +249,7 @@ pub fn prepare(
             changes.push((found.project, Change { id: writer.history.next_change(), ..change }));
         }
         keep_new(db)?;
-        let intent = Intent { plan, changes, displaced: None };
+        let intent = Intent { plan, changes, displaced: None, was_in_place: false };
         let at = order.insert(db, &intent.changes[0].1.path, Some(&intent), None)?;
         Ok(Entry { key: order.key, at, intent })
     });
@@ -312,15 +315,28 @@ impl Prepared {
 }
 
 impl Switched {
+    /// Call it before the staged file goes back under the staging name, where recovery would discard it.
+    pub fn note_was_in_place(&mut self) -> io::Result<()> {
+        let Self(Prepared { writer, entry }) = self;
+        Arc::make_mut(entry).intent.was_in_place = true;
+        let entry = entry.clone();
+        let noted = writer.store.transact(move |db| {
+            let [session, call, part] = entry.key.columns();
+            let sql = "UPDATE operations SET intent = ? WHERE session = ? AND call = ? AND part = ?";
+            db.run(sql, params![Json(&entry.intent), session, call, part])
+        });
+        noted.wait().map(drop).map_err(io::Error::other)
+    }
+
     /// `check_and_sync` looks at what was displaced, takes the change back if that is not what was read, and
     /// makes the result durable. It returns whether the change stands; if not, this returns `None`.
     /// The outcome's record is queued, not waited for.
     pub fn confirm(
-        self,
-        check_and_sync: impl FnOnce() -> io::Result<bool>,
+        mut self,
+        check_and_sync: impl FnOnce(&mut Self) -> io::Result<bool>,
     ) -> Result<Option<(Committed, Pending<()>)>> {
+        let stands = failpoints::at("check").and_then(|()| check_and_sync(&mut self));
         let Self(prepared) = self;
-        let stands = failpoints::at("check").and_then(|()| check_and_sync());
         failpoints::pass("record");
         match stands {
             Ok(true) => Ok(Some((prepared.entry.committed(), prepared.entry.commit(prepared.writer)))),

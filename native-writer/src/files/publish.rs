@@ -168,7 +168,7 @@ impl Staged<'_> {
         };
         let stat = Stat::of_file(&new).ok();
         let mut displaced = None;
-        let confirmed = switched.confirm(|| {
+        let confirmed = switched.confirm(|switched| {
             let Some(old) = old.filter(|_| exchanged.get()) else { return directory.sync().map(|()| true) };
             let (intact, synced) =
                 draft.beside(|| open_if_intact(directory, draft.staging, old), || directory.sync());
@@ -176,6 +176,7 @@ impl Staged<'_> {
             if displaced.is_some() {
                 return synced.map(|()| true);
             }
+            switched.note_was_in_place()?;
             draft.take_back(&new)?;
             directory.sync().map(|()| false)
         })?;
@@ -211,6 +212,7 @@ impl Draft<'_> {
         let name = self.file.target.name();
         failpoints::at("take_back")?;
         exchange(directory, staging, name)?;
+        failpoints::at("taken_back")?;
         let ours = Stat::of_file(new)?;
         if directory.stat_entry(staging)?.is_some_and(|back| back.is_same_file(&ours))
             && file_holds(new, &self.pieces)?

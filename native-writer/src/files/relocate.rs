@@ -30,7 +30,7 @@ pub fn remove(file: &mut Locked, order: &Order, expected: Hash) -> Result<Answer
         let Some(switched) = prepared.switch(as_read, || directory.move_over(name, aside))? else {
             return Ok(None);
         };
-        let check = || check_moved(&old, (&directory, aside), (&directory, name), || directory.sync());
+        let check = |_: &mut _| check_moved(&old, (&directory, aside), (&directory, name), || directory.sync());
         switched.confirm(check).map(recorded)
     };
     let removed = carry_out();
@@ -67,7 +67,7 @@ pub fn rename(from: &mut Locked, to: &Locked, order: &Order, expected: Hash, uma
     let is_one_directory = from.target.parent() == to.target.parent();
     // The new name first, so that no crash can leave the file with none.
     let sync = || destination.sync().and_then(|()| if is_one_directory { Ok(()) } else { source.sync() });
-    let check = || check_moved(&old, (&destination, new_name), (&source, name), sync);
+    let check = |_: &mut _| check_moved(&old, (&destination, new_name), (&source, name), sync);
     let renamed = switched.map(|switched| switched.confirm(check).map(recorded)).transpose()?;
     let Some(committed) = renamed.flatten() else {
         check_free()?;

@@ -105,3 +105,19 @@ fn a_save_that_was_moved_aside_when_another_came_is_kept_in_history() {
     world.stop();
     assert_eq!((world.names(), world.read("x").unwrap()), (vec!["x".into()], "second save".into()));
 }
+
+#[test]
+fn a_write_is_not_credited_if_its_staged_file_goes_and_another_program_makes_the_target() {
+    let (mut world, mut a, mutation) = without_exchange();
+    world.arm("exchange.in", Action::Pause);
+    let sent = mutation.send(&mut a);
+    world.await_pause("exchange.in");
+    let staged = world.names().into_iter().find(|name| name.ends_with(".tmp")).unwrap();
+    world.put("x", "saved");
+    std::fs::remove_file(world.project.join(staged)).unwrap();
+    world.disarm("exchange.in");
+    refused(sent.receive(&mut a), Code::OutcomeUnknown);
+    assert!(matches!(a.settle(&mutation.operation), Outcome::NeedsRecovery { .. }));
+    world.stop();
+    assert_eq!((world.names(), world.read("x").unwrap()), (vec!["x".into()], "saved".into()));
+}

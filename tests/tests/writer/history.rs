@@ -203,6 +203,21 @@ fn a_passing_session_is_dropped_with_its_history() {
 }
 
 #[test]
+fn a_run_that_was_pruned_while_it_was_cut_off_goes_on() {
+    let mut world = World::configured("history_days = 2");
+    let attachment = Attach { kind: SessionKind::Peer, ..Agent::attachment("quiet", &world.project) };
+    let runs = [(); 2].map(|()| Agent::attach(world.client(), attachment.clone()).unwrap());
+    let [replaced, current] = runs.map(|run| Attach { incarnation: Some(run.attached.incarnation), ..attachment.clone() });
+    world.kill();
+    world.start();
+    let mut other = world.agent("other");
+    prune_after(&world, &mut other, 72);
+    assert_eq!(other.call(DescribeProject { directory: text(&world.project) }).unwrap().sessions.len(), 1);
+    Agent::attach(world.client(), current).unwrap().write("x", "still here");
+    refused(world.client().call(replaced), Code::StaleInstance);
+}
+
+#[test]
 fn past_the_size_limit_the_largest_file_gives_way_but_no_sessions_newest_change() {
     let mut random = fastrand::Rng::with_seed(11);
     let mut world = World::configured("history_limit_bytes = 1_000_000");

@@ -2,8 +2,9 @@
 
 use std::fs;
 
+use shoal_tests::system::IO_ERROR;
 use shoal_tests::{Agent, World, refused, text};
-use shoal_wire::failpoints::Action;
+use shoal_wire::failpoints::{Action, Disarm};
 use shoal_wire::files::Outcome;
 use shoal_wire::history::{Cause, EventKind, Side};
 use shoal_wire::recovery::{Choice, Decide, Held, HeldFile, ListHeld};
@@ -158,5 +159,32 @@ fn a_save_displaced_just_before_a_kill_is_kept_in_history() {
         let (mut a, held) = held(&mut world, &mutation);
         assert_eq!(a.version(held.displaced.unwrap(), Side::After), "the editor's save");
         assert_no_litter(&world);
+    }
+}
+
+#[test]
+fn a_second_save_is_kept_although_the_writer_fails_while_it_exchanges_back() {
+    for action in [Action::Kill, Action::Fail(IO_ERROR)] {
+        let mut world = World::started();
+        let (mut a, mutation) = (world.agent("a"), Mutation::new(&world, Kind::Replace));
+        ["switch", "check"].into_iter().for_each(|step| world.arm(step, Action::Pause));
+        world.arm("taken_back", action);
+        let sent = mutation.send(&mut a);
+        world.await_pause("switch");
+        world.put("x", "first save");
+        world.disarm("switch");
+        world.await_pause("check");
+        world.put("x", "second save");
+        // The writer may die before it answers.
+        let _disarming = a.send(Disarm { step: "check".into() }, &[]);
+        if matches!(action, Action::Kill) {
+            world.await_exit();
+        } else {
+            refused(sent.receive(&mut a), Code::OutcomeUnknown);
+            world.stop();
+        }
+        let (mut a, held) = held(&mut world, &mutation);
+        assert_eq!(world.read("x").unwrap(), "first save");
+        assert_eq!(a.version(held.displaced.unwrap(), Side::After), "second save");
     }
 }
