@@ -71,7 +71,7 @@ impl Writer {
         let ownership = Ownership::open(state.path())?;
         let (store, run) = Store::open(state.path())?;
         Ok(Box::leak(Box::new(Self {
-            history: History::open(&store).map_err(|refusal| refusal.cause)?,
+            history: History::open(&store, state.path()).map_err(|refusal| refusal.cause)?,
             files: Files::new(&run),
             sessions: Sessions::default(),
             claims: Claims::default(),

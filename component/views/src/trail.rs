@@ -151,9 +151,6 @@ impl Trail {
         let diff = Diff::new(&write.before, &write.after);
         let mut counts: Map<u64, usize> =
             prints().flat_map(|print| print.gone.iter().chain(&print.came)).map(|&line| (line, 0)).collect();
-        for line in diff.old.all() {
-            counts.entry(fingerprint(line)).and_modify(|count| *count += 1);
-        }
         let reversals: Set<u64> = prints().flat_map(|print| print.reversal).collect();
         let mut found = reordered(&diff, &prints().filter_map(|print| print.order).collect::<Vec<_>>());
         let (mut removed, mut added): (Map<u64, &Hunk>, Map<u64, &Hunk>) = Default::default();
@@ -165,6 +162,13 @@ impl Trail {
             if marks(change, &diff.old, &hunk.old).iter().any(|mark| reversals.contains(mark)) {
                 found.push(hunk.old.clone());
             }
+        }
+        // Counting takes a pass over the whole file.
+        if removed.is_empty() && added.is_empty() {
+            return found;
+        }
+        for line in diff.old.all() {
+            counts.entry(fingerprint(line)).and_modify(|count| *count += 1);
         }
         // The write may also change lines beside theirs. Only lines that identify their change count here.
         let hunks_with = |lines: &[u64], count: usize, hunks: &Map<u64, &Hunk>| -> Option<Vec<Hunk>> {

@@ -12,7 +12,7 @@ use super::holds::{self, Hold};
 use super::{Kept, observe};
 use crate::claims;
 use crate::connection::Bytes;
-use crate::history::{self, Sighting};
+use crate::history::Sighting;
 use crate::identity::{self, is_within};
 use crate::refusal::{Result, at_path, refuse};
 use crate::router::Request;
@@ -63,7 +63,7 @@ pub async fn read(Request { writer, body, .. }: Request<ReadHeld>) -> Result<(bo
         writer.offload(move || observe(&path).map_err(at_path(&path))).await?.map(|found| found.content.bytes)
     } else {
         let hash = if choice == Choice::Before { change.before } else { change.after };
-        let load = move |db: &_| hash.map(|hash| history::load(db, &path, hash)).transpose();
+        let load = move |db: &_| hash.map(|hash| writer.history.load(db, &path, hash)).transpose();
         writer.store.read(load).await?.map(Bytes::from)
     };
     Ok((bytes.is_some(), bytes))
@@ -119,7 +119,7 @@ fn record_decision(writer: &'static Writer, session: &Session, decision: &Decide
         };
         if wanted != now.now {
             claims::check(writer, session, path, None)?;
-            let load = move |db: &_| wanted.map(|hash| history::load(db, &now.path, hash)).transpose();
+            let load = move |db: &_| wanted.map(|hash| writer.history.load(db, &now.path, hash)).transpose();
             rewrites.push(Rewrite { found: sighting.clone(), wanted: writer.store.read(load).wait()? });
         }
         kinds.push(EventKind::Decided { path: path.clone(), choice: decision.choice });

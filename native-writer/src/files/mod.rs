@@ -23,7 +23,7 @@ use shoal_wire::files::{FileState, Inspect, PassTurn, Publication, Publish, Remo
 use shoal_wire::limits::SPLICES_MAX;
 use shoal_wire::{Call, Code};
 
-pub use content::{Content, Edit};
+pub use content::{Content, Edit, write_pieces};
 pub use decide::held_in;
 pub use evidence::observe;
 pub use holds::recover;

@@ -58,7 +58,7 @@ pub fn rename(from: &mut Locked, to: &Locked, order: &Order, expected: Hash, uma
         Step::new(to, None, Change { renamed_from: Some(path.clone()), ..arrived }),
     ];
     let (writer, kept_path, content) = (from.writer, new_path.clone(), old.content.clone());
-    let keep_new = move |db: &_| writer.history.keep_whole(db, &kept_path, content.hash, &content.bytes);
+    let keep_new = move |db: &_| writer.history.keep_whole(db, &kept_path, content.hash, &[&content.bytes]);
     let prepared =
         journal::prepare(writer, order, Plan::Rename { old: old.stat.id }, steps, keep_new).wait()?;
 

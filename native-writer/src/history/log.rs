@@ -73,7 +73,7 @@ pub async fn read_change(
         let event = db.first(&sql, [id.min(i64::MAX as u64)], event)?.ok_or_else(unknown)?;
         let EventKind::Changed(change) = &event.kind else { return Err(unknown().into()) };
         let hash = if side == Side::Before { change.before } else { change.after };
-        let chain = hash.map(|hash| Chain::read(db, &change.path, hash)).transpose()?;
+        let chain = hash.map(|hash| writer.history.chain(db, &change.path, hash)).transpose()?;
         Ok((event, chain))
     });
     let (event, chain) = stored.await?;

@@ -1,11 +1,13 @@
 //! The log of events, and the versions of files that its changes name.
 
+mod copies;
 mod log;
 mod retention;
 mod selection;
 mod thinning;
 mod versions;
 
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rusqlite::params;
@@ -16,7 +18,7 @@ use shoal_wire::sessions::Author;
 
 pub use log::{AUTHORS, SELECT, event};
 pub use retention::{count_growth, prune_if_due};
-pub use versions::{load, splices_between};
+pub use versions::splices_between;
 
 use crate::files::{self, Content};
 use crate::router::Router;
@@ -29,16 +31,18 @@ const RECENT_MAX: usize = 32;
 pub struct History {
     last_change: AtomicU64,
     schedule: retention::Schedule,
+    copies: copies::Copies,
 }
 
 impl History {
-    pub fn open(store: &Store) -> refusal::Result<Self> {
+    pub fn open(store: &Store, state_dir: &Path) -> refusal::Result<Self> {
         let last_change = store.read(|db| {
             let recorded =
                 db.first("SELECT seq FROM sqlite_sequence WHERE name = 'changes'", [], |row| row.get(0))?;
             Ok(files::versions_in_use(db)?.iter().map(|change| change.id).chain(recorded).max().unwrap_or(0))
         });
-        Ok(Self { last_change: last_change.wait()?.into(), schedule: Default::default() })
+        let copies = copies::Copies::new(state_dir);
+        Ok(Self { last_change: last_change.wait()?.into(), schedule: Default::default(), copies })
     }
 
     /// A change has its id from its intent on, so that the reply need not wait for its record.

@@ -7,7 +7,7 @@ use shoal_wire::history::Forget;
 
 use super::selection::{AT_OR_BELOW, below};
 use super::thinning::{bytes_of, collect_garbage, thin_out};
-use super::{last_hash, newest_event};
+use super::{copies, last_hash, newest_event};
 use crate::refusal::Result;
 use crate::router::Request;
 use crate::store::upkeep::{self, ROWS_PER_JOB, shrink};
@@ -57,7 +57,7 @@ pub fn prune_if_due(writer: &'static Writer) {
     schedule.pruned_at.store(clock::unix_ms(), Relaxed);
     drop(writer.offload(move || {
         failpoints::pass("prune");
-        let pruned = prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| shrink(writer));
+        let pruned = prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| free_space(writer));
         if let (Err(refusal), Ok(_)) = (pruned, writer.accept_work()) {
             crate::log::note(format_args!("history was not pruned: {refusal}"));
         }
@@ -67,6 +67,10 @@ pub fn prune_if_due(writer: &'static Writer) {
         prune_if_due(writer);
         Ok(())
     }));
+}
+
+fn free_space(writer: &'static Writer) -> Result<()> {
+    copies::sweep(writer).and_then(|()| shrink(writer))
 }
 
 fn prune_by_age(writer: &'static Writer) -> Result<()> {
@@ -170,7 +174,7 @@ fn each_file(
 fn prune_by_size(writer: &Writer) -> Result<()> {
     let limit = writer.config.history_limit_bytes;
     let goal = limit - limit / SLACK_DIVISOR;
-    if upkeep::read(writer, upkeep::database_bytes)? <= goal {
+    if upkeep::read(writer, |db| Ok(upkeep::database_bytes(db)? + copies::total_bytes(db)?))? <= goal {
         return Ok(());
     }
     let mut largest = BinaryHeap::new();
@@ -210,7 +214,7 @@ pub async fn forget(Request { writer, body, .. }: Request<Forget>) -> Result<u64
         let (start, end) = below(&root);
         collect_garbage(writer, &root)?;
         each_file(writer, start, Some(&end), |path| collect_garbage(writer, path))?;
-        shrink(writer)?;
+        free_space(writer)?;
         writer.store.transact(|_| Ok(())).wait()?;
         // Deleted rows are overwritten, but the log still has older copies of their pages.
         writer.store.read(|db| db.pragma("PRAGMA wal_checkpoint(TRUNCATE)")).wait()?;

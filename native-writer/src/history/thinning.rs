@@ -54,8 +54,8 @@ fn each_change(writer: &Writer, path: &str, mut visit: impl FnMut(Recorded)) -> 
 fn each_version(writer: &Writer, path: &str, mut visit: impl FnMut(Version)) -> Result<()> {
     let mut next = Some(Vec::new());
     while let Some(after) = next {
-        let sql =
-            "SELECT id, hash, length(bytes) FROM versions WHERE path = ? AND hash > ? ORDER BY hash LIMIT ?";
+        let sql = "SELECT id, hash, coalesce(copy_bytes, length(bytes)) FROM versions
+                   WHERE path = ? AND hash > ? ORDER BY hash LIMIT ?";
         let asked = (path.to_owned(), after, READ_PER_JOB);
         let versions = upkeep::read(writer, |db| {
             db.all(sql, asked, |row| {

@@ -1,9 +1,13 @@
 //! A file's versions: whole ones, and chains of edits on them.
 
+use std::fs::File;
+use std::io::Read;
+
 use rusqlite::params;
 use shoal_wire::{Code, Hash, Refusal, Splice};
 
 use super::History;
+use super::copies::COPY_WORTH_BYTES;
 use crate::failpoints;
 use crate::files::{Content, Edit};
 use crate::store::{Db, Json, Result};
@@ -14,9 +18,6 @@ const CHAIN_DEPTH_MAX: u64 = 500;
 /// A chain may also hold no more than the file does, or this for a small one. Its oldest link lasts as long
 /// as its newest, so this bounds what pruning cannot free.
 const CHAIN_BYTES_MIN: usize = 16 << 10;
-
-/// A whole copy of this size is likely to fill the log.
-const LARGE_BYTES: usize = 256 << 10;
 
 const SPLICE_BYTES: usize = 48;
 
@@ -44,20 +45,23 @@ impl History {
         match origin {
             _ if failpoints::skips("history") || find(db, path, *hash)?.is_some() => Ok(()),
             Some((base, edit)) if self.try_chain(db, path, (*base, bytes.len()), edit, *hash)? => Ok(()),
-            _ => self.keep_whole(db, path, *hash, bytes),
+            _ => self.keep_whole(db, path, *hash, &[bytes]),
         }
     }
 
-    pub fn keep_whole(&self, db: &Db, path: &str, hash: Hash, bytes: &[u8]) -> Result<()> {
-        if !failpoints::skips("history") && find(db, path, hash)?.is_none() {
-            self.schedule.count(bytes.len());
-            if bytes.len() >= LARGE_BYTES {
-                db.put_off_checkpoint()?;
-            }
-            let sql = "INSERT INTO versions (path, hash, depth, chain_bytes, bytes) VALUES (?, ?, 0, 0, ?)";
-            db.run(sql, params![path, hash.0, bytes])?;
+    pub fn keep_whole(&self, db: &Db, path: &str, hash: Hash, pieces: &[&[u8]]) -> Result<()> {
+        if failpoints::skips("history") || find(db, path, hash)?.is_some() {
+            return Ok(());
         }
-        Ok(())
+        let size: usize = pieces.iter().map(|piece| piece.len()).sum();
+        self.schedule.count(size);
+        let is_large = size >= COPY_WORTH_BYTES || failpoints::skips("small_versions");
+        let (copy, bytes) = if is_large { (Some(self.copies.write(pieces)?), Vec::new()) } else { (None, pieces.concat()) };
+        db.run(
+            "INSERT INTO versions (path, hash, depth, chain_bytes, bytes, copy, copy_bytes) VALUES (?, ?, 0, 0, ?, ?, ?)",
+            params![path, hash.0, bytes, copy, is_large.then_some(size)],
+        )
+        .map(drop)
     }
 
     /// Keeps the version with `hash`, which `edit` makes of `base`.
@@ -72,11 +76,11 @@ impl History {
         if failpoints::skips("history") {
             return Ok(());
         }
-        let Some(base) = base else { return self.keep_whole(db, path, hash, &edit.inserted) };
+        let Some(base) = base else { return self.keep_whole(db, path, hash, &[&edit.inserted]) };
         if self.try_chain(db, path, (base.hash, base.bytes.len()), edit, hash)? {
             return Ok(());
         }
-        self.keep_whole(db, path, hash, &edit.pieces(&base.bytes).ok_or_else(|| damaged(path))?.concat())
+        self.keep_whole(db, path, hash, &edit.pieces(&base.bytes).ok_or_else(|| damaged(path))?)
     }
 
     /// Keeps a version as an edit, unless its base is not kept or has a chain too long for a file of that size.
@@ -101,6 +105,32 @@ impl History {
         )
         .map(|_| true)
     }
+
+    pub fn chain(&self, db: &Db, path: &str, hash: Hash) -> Result<Chain> {
+        let mut id = find(db, path, hash)?.ok_or_else(|| damaged(path))?.id;
+        let mut newest_first = Vec::new();
+        for _ in 0..=CHAIN_DEPTH_MAX {
+            let row = db.first("SELECT base, splices, bytes, copy FROM versions WHERE id = ?", [id], |row| {
+                let link = row.get::<_, Option<u64>>(0)?.zip(Json::optional_at(row, 1)?);
+                Ok((link, row.get(2)?, row.get::<_, Option<String>>(3)?))
+            })?;
+            match row.ok_or_else(|| damaged(path))? {
+                (None, whole, copy) => {
+                    let copy = copy.map(|name| self.copies.open(&name)).transpose()?;
+                    return Ok(Chain { path: path.into(), hash, whole, copy, newest_first });
+                }
+                (Some((base, splices)), inserted, _) => {
+                    newest_first.push(Edit { splices, inserted });
+                    id = base;
+                }
+            }
+        }
+        Err(damaged(path).into())
+    }
+
+    pub fn load(&self, db: &Db, path: &str, hash: Hash) -> Result<Vec<u8>> {
+        Ok(self.chain(db, path, hash)?.rebuild()?)
+    }
 }
 
 /// The splices of each edit that led from one version to another, oldest first, if they are stored so.
@@ -122,36 +152,19 @@ pub struct Chain {
     path: String,
     hash: Hash,
     whole: Vec<u8>,
+    /// Holds the whole version in its place, if that is large.
+    copy: Option<File>,
     newest_first: Vec<Edit>,
 }
 
 impl Chain {
-    pub fn read(db: &Db, path: &str, hash: Hash) -> Result<Self> {
-        let mut id = find(db, path, hash)?.ok_or_else(|| damaged(path))?.id;
-        let mut newest_first = Vec::new();
-        for _ in 0..=CHAIN_DEPTH_MAX {
-            let row = db.first("SELECT base, splices, bytes FROM versions WHERE id = ?", [id], |row| {
-                Ok((row.get::<_, Option<u64>>(0)?.zip(Json::optional_at(row, 1)?), row.get(2)?))
-            })?;
-            match row.ok_or_else(|| damaged(path))? {
-                (None, whole) => return Ok(Self { path: path.into(), hash, whole, newest_first }),
-                (Some((base, splices)), inserted) => {
-                    newest_first.push(Edit { splices, inserted });
-                    id = base;
-                }
-            }
+    pub fn rebuild(mut self) -> std::result::Result<Vec<u8>, Refusal> {
+        if let Some(mut copy) = self.copy {
+            copy.read_to_end(&mut self.whole).map_err(|_| damaged(&self.path))?;
         }
-        Err(damaged(path).into())
-    }
-
-    pub fn rebuild(self) -> std::result::Result<Vec<u8>, Refusal> {
         let rebuilt = self.newest_first.iter().rev().try_fold(self.whole, |bytes, edit| edit.apply(bytes));
         rebuilt.filter(|bytes| Hash::of(bytes) == self.hash).ok_or_else(|| damaged(&self.path))
     }
-}
-
-pub fn load(db: &Db, path: &str, hash: Hash) -> Result<Vec<u8>> {
-    Ok(Chain::read(db, path, hash)?.rebuild()?)
 }
 
 fn damaged(path: &str) -> Refusal {

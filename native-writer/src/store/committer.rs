@@ -130,7 +130,6 @@ impl Committer {
     ) -> Result<Vec<std::result::Result<(), Refusal>>> {
         self.set_flushing(flush && !failpoints::skips("store.flush"))?;
         let db = &self.db;
-        db.resume_checkpoints()?;
         let changes_before = db.0.total_changes();
         db.run("BEGIN", [])?;
         for job in &self.owed {

@@ -8,7 +8,6 @@ mod schema;
 pub mod upkeep;
 mod values;
 
-use std::cell::Cell;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::{Arc, mpsc};
@@ -55,17 +54,7 @@ impl From<Error> for Refusal {
 }
 
 /// The connection as jobs see it. Statements are prepared once.
-pub struct Db(Connection, Cell<Checkpoint>);
-
-/// Whether the commit under way copies a full log to the database.
-#[derive(Clone, Copy, Default)]
-enum Checkpoint {
-    #[default]
-    Usual,
-    PutOff,
-    /// It is not put off twice in a row, so that the log stays bounded.
-    Overdue,
-}
+pub struct Db(Connection);
 
 impl Db {
     /// Returns how many rows changed.
@@ -104,25 +93,6 @@ impl Db {
         Ok(result?)
     }
 
-    /// For a job that fills the log. Its commit returns once the log is flushed, and the next copies the log to the
-    /// database.
-    pub fn put_off_checkpoint(&self) -> Result<()> {
-        if let Checkpoint::Usual = self.1.get() {
-            self.1.set(Checkpoint::PutOff);
-            self.pragma("PRAGMA wal_autocheckpoint = 0")?;
-        }
-        Ok(())
-    }
-
-    fn resume_checkpoints(&self) -> Result<()> {
-        let next = match self.1.get() {
-            Checkpoint::PutOff => schema::checkpoint_when_full(&self.0).map(|()| Checkpoint::Overdue)?,
-            Checkpoint::Usual | Checkpoint::Overdue => Checkpoint::Usual,
-        };
-        self.1.set(next);
-        Ok(())
-    }
-
     /// For a pragma, which may act when it is prepared, and once for each row that it gives.
     pub fn pragma(&self, sql: &str) -> Result<()> {
         Ok(self.0.prepare(sql)?.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<()>>()?)
@@ -138,7 +108,7 @@ impl Store {
     pub fn open(state_dir: &Path) -> std::result::Result<(Self, Run), String> {
         let (connection, run) = schema::open(state_dir)?;
         let (queue, messages) = mpsc::channel();
-        std::thread::spawn(move || committer::run(Db(connection, Cell::default()), messages));
+        std::thread::spawn(move || committer::run(Db(connection), messages));
         Ok((Self { queue }, run))
     }
 

@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/004_scale.sql"),
     include_str!("../../migrations/005_told.sql"),
     include_str!("../../migrations/006_runs.sql"),
+    include_str!("../../migrations/007_copies.sql"),
 ];
 
 const DATABASE: &str = "shoal.db";
@@ -46,15 +47,10 @@ pub fn open(state_dir: &Path) -> Result<(Connection, Run), String> {
     try_open(state_dir).map_err(|cause| cannot_use(state_dir, &*cause))
 }
 
-pub fn checkpoint_when_full(db: &Connection) -> rusqlite::Result<()> {
-    let page_bytes: u64 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
-    db.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / page_bytes * 15 / 16)
-}
-
 /// Opens the database, if there is one, with the checks of a start and none of its changes.
 pub fn open_untouched(state_dir: &Path) -> Result<Option<Db>, String> {
     let opened = state_dir.join(DATABASE).exists().then(|| open_checked(state_dir)).transpose();
-    Ok(opened.map_err(|cause| cannot_use(state_dir, &*cause))?.map(|(db, _)| Db(db, Default::default())))
+    Ok(opened.map_err(|cause| cannot_use(state_dir, &*cause))?.map(|(db, _)| Db(db)))
 }
 
 fn cannot_use(state_dir: &Path, cause: &dyn Error) -> String {
@@ -87,7 +83,8 @@ fn try_open(state_dir: &Path) -> Result<(Connection, Run), Box<dyn Error>> {
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;",
     )?;
-    checkpoint_when_full(&db)?;
+    let page_bytes: u64 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    db.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / page_bytes * 15 / 16)?;
     db.pragma_update(None, "journal_size_limit", 4 * LOG_BYTES)?;
     db.set_prepared_statement_cache_capacity(256);
     // Otherwise SQLite plans a statement anew for each value of a limit, or of a term in a partial index.

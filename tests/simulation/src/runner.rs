@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::{self, Read, Write};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 use shoal_simulation_machine::disk::Disk;
@@ -16,7 +17,15 @@ use crate::world;
 /// Seconds of processor time. Only a loop that never yields to the scheduler takes as long.
 const PROCESSOR_SECONDS_MAX: u64 = 120;
 
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
 static USED_DISK: LazyLock<Disk> = LazyLock::new(|| {
+    // A child cannot set it, since a failing test may hold the hook's lock at the fork.
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match IS_CHILD.load(Ordering::Relaxed) {
+        true => machine::fail(panic.to_string()),
+        false => usual(panic),
+    }));
     // SAFETY: SQLite is not yet in use. Without statistics, its allocations take no lock.
     unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
     let Ending { failure, disk, .. } = machine::run(0, Disk::default(), false, world::use_once);
@@ -73,8 +82,10 @@ impl Run {
     }
 
     fn simulate(self, disk: &Disk) -> Report {
-        let skipped = self.without.map(|step| Arm { step: step.into(), action: Action::Skip });
-        let failpoints = format!("{ENVIRONMENT_KEY}={}", serde_json::json!(skipped.as_slice()));
+        // Large files are slow to simulate, so some seeds keep the versions of small ones in the same way.
+        let skipped = self.without.into_iter().chain((self.seed % 4 == 3).then_some("small_versions"));
+        let arms: Vec<_> = skipped.map(|step| Arm { step: step.into(), action: Action::Skip }).collect();
+        let failpoints = format!("{ENVIRONMENT_KEY}={}", serde_json::json!(arms));
         let limit = libc::rlimit { rlim_cur: PROCESSOR_SECONDS_MAX, rlim_max: PROCESSOR_SECONDS_MAX };
         // SAFETY: this process has one thread.
         unsafe {
@@ -82,7 +93,7 @@ impl Run {
             libc::clearenv();
             libc::putenv(CString::new(failpoints).expect("JSON has no NUL").into_raw());
         }
-        std::panic::set_hook(Box::new(|panic| machine::fail(panic.to_string())));
+        IS_CHILD.store(true, Ordering::Relaxed);
         let Ending { failure, record, elapsed, fingerprint, .. } =
             machine::run(self.seed, disk.clone(), self.traced, move || world::simulate(self.focus));
         let (trace, simulated_ms) = (record.trace.unwrap_or_default(), elapsed.as_millis() as u64);

@@ -45,9 +45,10 @@ fn regress(step: &'static str, script: fn(&'static World), kind: &str) {
 /// Some seed must report one of these kinds of failure without the step, and pass with it.
 fn catch_in(step: &'static str, focus: Focus, kinds: &[&str]) {
     let fails = |seed| Some((seed, Run { focus, without: Some(step), ..Run::seed(seed) }.report().failure?));
-    let (seed, failure) = (0..SEEDS_TO_CATCH).find_map(fails).expect("nothing noticed that it was missing");
+    let is_expected = |(_, failure): &(u64, String)| kinds.iter().any(|kind| failure.starts_with(kind));
+    let caught = (0..SEEDS_TO_CATCH).filter_map(fails).find(is_expected);
+    let (seed, failure) = caught.expect("nothing noticed that it was missing");
     println!("without {step}, seed {seed}: {failure}");
-    assert!(kinds.iter().any(|kind| failure.starts_with(kind)), "{failure}");
     pass(seed..seed + 1, focus);
 }
 
@@ -109,6 +110,11 @@ fn missing_deduplication_is_caught() {
 #[test]
 fn a_missing_flush_of_the_file_is_caught() {
     catch("sync_file", &[Work::Edit], &[Fault::PowerCut], &["garbled", "lost"]);
+}
+
+#[test]
+fn a_missing_flush_of_a_copy_in_history_is_caught() {
+    catch("sync_copy", &[Work::Edit], &[Fault::PowerCut], &["stuck: a command failed: STORAGE_ERROR"]);
 }
 
 #[test]

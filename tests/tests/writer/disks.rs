@@ -91,7 +91,8 @@ fn a_really_full_or_read_only_disk_refuses_cleanly_and_work_resumes() {
 
         let large = "n".repeat(3 << 20);
         fill(&state_disk.0.join("filler"));
-        assert!(refused(a.try_write("x", Some("old"), &large), Code::StorageError).cause.contains("full"));
+        let refusal = refused(a.try_write("x", Some("old"), &large), Code::StorageError);
+        assert!(refusal.cause.contains("No space left"), "{refusal}");
         assert_eq!((world.names(), world.read("x").unwrap()), (vec!["x".into()], "old".into()));
         fs::remove_file(state_disk.0.join("filler")).unwrap();
         let change = a.write("x", &large);
@@ -193,6 +194,22 @@ fn without_any_one_flush_it_does_not_survive() {
         assert!(!cut_power(Kind::Replace, Some("sync_file"))?.files);
         assert!(!cut_power(Kind::Replace, Some("sync_directory"))?.files);
         assert!(!cut_power(Kind::Replace, Some("store.flush"))?.records);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_large_version_survives_a_power_cut_but_not_without_its_flush() {
+    with_mounts(|| {
+        for left_out in [None, Some("sync_copy")] {
+            let mut world = World::unstarted();
+            let write = |a: &mut Agent, ()| a.write("x", &"x".repeat(600_000));
+            let (change, _cut) = with_power_cut(&mut world, left_out, |_| (), write)?;
+            world.start();
+            let read = world.agent("a").call(ReadChange { change, side: Side::After });
+            assert_eq!(read.is_ok(), left_out.is_none());
+            world.stop();
+        }
         Ok(())
     });
 }

@@ -1,7 +1,9 @@
 //! The log, stored versions, and their limits.
 
 use std::fs;
+use std::path::PathBuf;
 
+use shoal_tests::system::IO_ERROR;
 use shoal_tests::{Agent, World, refused, text};
 use shoal_wire::failpoints::Action;
 use shoal_wire::files::{Publication, Publish};
@@ -11,8 +13,17 @@ use shoal_wire::{Code, Splice};
 
 use crate::committed;
 
+fn copies(world: &World) -> Vec<PathBuf> {
+    let entries = fs::read_dir(world.state.join("versions")).into_iter().flatten();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+fn state_files(world: &World) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(&world.state).unwrap().map(|entry| entry.unwrap().path()).chain(copies(world))
+}
+
 fn state_bytes(world: &World) -> u64 {
-    fs::read_dir(&world.state).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len()).sum()
+    state_files(world).map(|path| path.metadata().unwrap().len()).sum()
 }
 
 fn noise(random: &mut fastrand::Rng, length: usize) -> String {
@@ -238,18 +249,67 @@ fn forgetting_erases_a_files_content_from_the_state_directory() {
     let mut a = world.agent("a");
     let other = a.write("secrets.txt", "unrelated");
     a.write("secrets/key", &"hunter2 ".repeat(2_000));
+    a.write("secrets/large", &"hunter2 ".repeat(100_000));
     let last = a.write("secrets/key", "hunter2");
     let holds_secret = |world: &World| {
-        let files =
-            fs::read_dir(&world.state).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
-        files.into_iter().any(|bytes| bytes.windows(7).any(|window| window == b"hunter2"))
+        let mut files = state_files(world).filter_map(|path| fs::read(path).ok());
+        files.any(|bytes| bytes.windows(7).any(|window| window == b"hunter2"))
     };
     assert!(holds_secret(&world));
     let path = a.path("secrets");
-    assert_eq!(a.call(Forget { path }).unwrap(), 2);
+    assert_eq!(a.call(Forget { path }).unwrap(), 3);
     assert!(!holds_secret(&world));
     assert!(a.events("secrets").is_empty() && is_kept(&mut a, other));
     world.kill();
     world.start();
     assert!(world.agent("a").write("x", "ids are not reused") > last);
+}
+
+#[test]
+fn large_copies_count_against_the_size_limit() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut world = World::configured("history_limit_bytes = 4_000_000");
+    let mut a = world.agent("a");
+    let changes: Vec<_> = (0..12).map(|_| a.write("large", &noise(&mut random, 600_000))).collect();
+    prune_after(&world, &mut a, 2);
+    assert_eq!([changes[0], changes[11]].map(|change| is_kept(&mut a, change)), [false, true]);
+    world.stop();
+    assert!(state_bytes(&world) < 4_000_000, "{}", state_bytes(&world));
+}
+
+#[test]
+fn a_copy_whose_change_never_committed_is_swept_away() {
+    let mut world = World::started();
+    let mut a = world.agent("a");
+    let kept = a.write("kept", &"k".repeat(1 << 20));
+    // Waits for the records of that write.
+    a.events("kept");
+    world.arm("store.commit", Action::Fail(IO_ERROR));
+    refused(a.try_write("x", None, &"x".repeat(1 << 20)), Code::StorageError);
+    assert_eq!(copies(&world).len(), 2);
+    world.kill();
+    world.start_armed(&[("pruned", Action::Pause)]);
+    world.await_pause("pruned");
+    assert!(copies(&world).len() == 1 && is_kept(&mut world.agent("a"), kept));
+}
+
+#[test]
+fn after_someone_removes_the_copies_new_changes_are_kept_whole_again() {
+    let mut world = World::started();
+    let mut a = world.agent("a");
+    let body = "x".repeat(1 << 20);
+    a.write("x", &body);
+    let append = |a: &mut Agent, old: &str| {
+        let splices = vec![Splice { at: old.len(), removed: 0, inserted: 1 }];
+        let publish = Publish { splices, ..a.replacement("x", Some(old), "") };
+        committed(a.publish(publish, "!")).change.unwrap()
+    };
+    append(&mut a, &body);
+    world.stop();
+    fs::remove_dir_all(world.state.join("versions")).unwrap();
+    world.start_armed(&[("pruned", Action::Pause)]);
+    world.await_pause("pruned");
+    let mut a = world.agent("a");
+    let change = append(&mut a, &format!("{body}!"));
+    assert!(is_kept(&mut a, change));
 }
