@@ -16,6 +16,7 @@ async function transpile(component) {
     instantiation: 'sync',
     wasiShim: false,
     perfSyncFastPath: true,
+    minify: true,
   });
   await rm(generated, { recursive: true, force: true });
   for (const [path, bytes] of Object.entries(files)) {
@@ -34,6 +35,10 @@ async function plugin(directory) {
     format: 'esm',
     platform: 'node',
     target: 'node22',
+    // Every host parses it as it starts. Stack traces need the names, and short lines.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     // dsh supplies its own packages, and tests errors against its own classes.
     external: ['@deepseek-ai/*'],
   });

@@ -141,7 +141,8 @@ fn begin_run(
     run: Option<String>,
 ) -> store::Result<(u64, SessionInfo)> {
     // A run that stayed silent for all of `history_days` may have been pruned while it was cut off.
-    let sql = "SELECT 1 FROM writer WHERE pruned_event > 0 AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?)";
+    let sql =
+        "SELECT 1 FROM writer WHERE pruned_event > 0 AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?)";
     if let Some(incarnation) = carried
         && db.first(sql, [&info.id], |_| Ok(()))?.is_none()
     {
@@ -197,7 +198,7 @@ fn end(writer: &'static Writer, session: &Session) {
     writer.sessions.live.lock().remove(&session.id);
     writer.session_ended(session);
     let (id, now) = (session.id.clone(), clock::unix_ms());
-    writer.store.defer(move |db| db.run("UPDATE sessions SET seen_at = ? WHERE id = ?", params![now, id]));
+    writer.store.note(move |db| db.run("UPDATE sessions SET seen_at = ? WHERE id = ?", params![now, id]));
 }
 
 pub fn disconnect(writer: &'static Writer, connection: &Arc<Connection>) {
@@ -226,7 +227,7 @@ async fn report(Request { writer, connection, body, .. }: Request<Report>) -> Re
     let now = stored(now);
     if now != stored(before) {
         let (title, last_turn, archived) = now;
-        writer.store.defer(move |db| {
+        writer.store.note(move |db| {
             let sql =
                 "UPDATE sessions SET title = ?1, title_key = title_key(?1), last_turn = ?2, archived = ?3
                        WHERE id = ?4";

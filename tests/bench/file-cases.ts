@@ -23,7 +23,6 @@ class Arm {
   }
 
   nextFile() {
-    if (this.file) this.project.remove(this.file);
     this.file = `${this.session.host.name}-${this.#files++}.txt`;
     this.edits = 0;
   }

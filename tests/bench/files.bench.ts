@@ -30,7 +30,7 @@ const PLANS = {
   slow: { rows: /^(edit|write|edit after a peer's), (10 KB|2 MB)/, targets: {} },
 };
 const STEP_TARGET = 1.05;
-const START_UP = { target: 1.05, rounds: 7, warmUp: 1 };
+const START_UP = { target: 1.05, rounds: 21, warmUp: 1 };
 const CONTENTION = { target: 0.5, rounds: 25, sessions: 4 };
 
 const { isChosen, isWholeRun } = chosenCases();

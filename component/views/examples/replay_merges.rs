@@ -88,7 +88,13 @@ fn stale_write(base: &Text, current: &Text, content: &str) -> Result<Text, Rejec
     let cx = Context { display_path: "file", others: "the first parent", secret: false };
     let mut views = Views::new();
     views.saw_whole("writer", "file", base);
-    let plan = views.plan("writer", "file", Some(current), &Change::Write { content }, &cx)?;
+    let plan = views.plan(
+        "writer",
+        "file",
+        Some(current),
+        &Change::Write { content: &content.to_owned().into() },
+        &cx,
+    )?;
     Ok(plan.result.expect("a write leaves a file"))
 }
 

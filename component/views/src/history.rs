@@ -15,7 +15,7 @@ pub struct Reapplied {
     pub result: Text,
     /// On the current bytes.
     pub splices: Vec<Splice>,
-    pub inserted: Vec<u8>,
+    pub inserted: Text,
     /// Lines of the current version, counted from 1, where a part of the change was left out.
     pub overlaps: Vec<RangeInclusive<usize>>,
     pub changed: bool,

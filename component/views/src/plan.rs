@@ -20,7 +20,7 @@ const CARD_LINES_MAX: usize = 1_000;
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
     Edit { old: &'a str, new: &'a str, replace_all: bool },
-    Write { content: &'a str },
+    Write { content: &'a Text },
     Delete,
 }
 
@@ -37,7 +37,7 @@ pub struct Context<'a> {
 pub struct Plan {
     /// On the current bytes. Empty only if there is nothing to do: creating or deleting takes one.
     pub splices: Vec<Splice>,
-    pub inserted: Vec<u8>,
+    pub inserted: Text,
     /// `None` for a deletion.
     pub result: Option<Text>,
     pub(crate) current: DiffsTo,

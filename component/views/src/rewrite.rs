@@ -54,7 +54,10 @@ impl Rewrite {
     }
 
     /// The splices, joined until one request holds them, and their bytes.
-    pub fn for_writer(&self) -> (Vec<Splice>, Vec<u8>) {
+    pub fn for_writer(&self) -> (Vec<Splice>, Text) {
+        if self.before.len() == 0 {
+            return (self.splices.clone(), self.after.clone());
+        }
         let Shift(pairs) = self.shift();
         let mut inserted = Vec::new();
         let splices = pairs.chunks(pairs.len().div_ceil(SPLICES_MAX).max(1)).map(|group| {
@@ -63,7 +66,7 @@ impl Rewrite {
             inserted.extend_from_slice(new);
             Splice { at: first.0.start, removed: last.0.end - first.0.start, inserted: new.len() }
         });
-        (splices.collect(), inserted)
+        (splices.collect(), Text::derived(inserted))
     }
 
     /// The whole lines around each change, before and after, with `context` more on each side.

@@ -15,26 +15,24 @@ use crate::rejection::{Clash, Rejection};
 use crate::view::View;
 use crate::{LINES_MAX, Text};
 
-pub(crate) fn create(content: &str, cx: &Context) -> Result<Plan, Rejection> {
+pub(crate) fn create(content: &Text, cx: &Context) -> Result<Plan, Rejection> {
     Rejection::check_size(content.len(), "write", cx)?;
-    let intended = Text::derived(content.into());
-    Ok(Plan::whole(&Text::derived(Vec::new()), &intended.clone(), Effect::Write { intended }))
+    Ok(Plan::whole(&Text::derived(Vec::new()), content, Effect::Write { intended: content.clone() }))
 }
 
-pub(crate) fn plan(view: &View, current: &Text, content: &str, cx: &Context) -> Result<Plan, Rejection> {
+pub(crate) fn plan(view: &View, current: &Text, content: &Text, cx: &Context) -> Result<Plan, Rejection> {
     Rejection::check_size(content.len(), "write", cx)?;
-    let content = Text::derived(content.into());
     if view.is_outgrown_by(current, content.newlines()) {
         return Err(Rejection::too_long("write", cx));
     }
     let base = view.known.base().ok_or_else(|| reread(&why_no_base(view, current), cx))?;
-    if !keeps_endings(base, &content) {
+    if !keeps_endings(base, content) {
         let cause =
             format!("its line endings are mixed, and cannot be kept past {LINES_MAX} lines — use edit");
         return Err(Rejection::cannot(Code::PayloadTooLarge, "write", &cause, cx));
     }
     let stale = base != current;
-    let own = in_style_of(if stale { base } else { current }, &content);
+    let own = in_style_of(if stale { base } else { current }, content);
     let intended = own.after.clone();
     let version = DiffsTo::new(current);
     let (mut rewrite, mut shared) = (own, false);

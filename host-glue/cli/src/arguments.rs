@@ -20,6 +20,7 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show whether protection is on, who is working here, and what is claimed, held or waiting
     Status(Listing),

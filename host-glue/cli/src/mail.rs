@@ -14,6 +14,7 @@ use crate::driver::Driver;
 use crate::invocation;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum MailCommand {
     /// Mail a session, waking it if it is idle or stored
     Send {

@@ -14,7 +14,7 @@ function shellText(exec: Execution): string | undefined {
 
 export function reviewCommands({ ctx, component }: Plugin): void {
   async function objection(agent: Agent, exec: Execution, command: string): Promise<string> {
-    if (!component.call((api) => api.shell.needsReview(command))) return '';
+    if (!component.ask((api) => api.shell.needsReview(command))) return '';
     const cwd = ctx.get('workingDirectory')?.get(agent.session) ?? process.cwd();
     const directory = realpathSync.native(resolve(cwd, String(exec.arguments['workdir'] ?? '.')));
     return component.text((api) => api.shell.reviewCommand(agent.id, command, spelled(directory)));
@@ -39,7 +39,7 @@ export function watchCommands({ ctx, component, calls }: Plugin): void {
 
   ctx.on('tools/execute', async (exec, next) => {
     const running = calls.of(exec);
-    if (!running || !component.call((api) => api.shell.writesAround(exec.name))) return next();
+    if (!running || !component.ask((api) => api.shell.writesAround(exec.name))) return next();
     const { call, notes } = running;
     await component.done((api) => api.shell.beginCommand(call, shellText(exec))).catch(warn);
     let jobId: string | undefined;

@@ -28,6 +28,7 @@ export class Component {
   #connection?: Connection;
   /** Rises whenever the connection is dropped, so that nothing more is heard of the old one. */
   #generation = 0;
+  #starting?: Promise<Started>;
   #started?: Started;
   #timer?: NodeJS.Timeout;
   readonly #waiters = new Map<number, Waiter>();
@@ -52,6 +53,11 @@ export class Component {
     const result = this.#guard(use);
     this.#poll();
     return result;
+  }
+
+  /** Like `call`, for a question that starts no work. */
+  ask<Result>(use: (api: Api) => Result): Result {
+    return this.#guard(use);
   }
 
   /** Like `call`, for news whose sender cannot use an error. */
@@ -214,7 +220,8 @@ export class Component {
 
   async #locate(start: boolean): Promise<string> {
     if (!start && this.#started) return this.#started.stateDir;
-    const started = (this.#started = await startWriter());
+    this.#starting ??= startWriter().finally(() => (this.#starting = undefined));
+    const started = (this.#started = await this.#starting);
     this.tell((api) => api.runtime.handleReserved(started.reserved));
     if (started.failure) throw new Error(started.failure);
     return started.stateDir;

@@ -1,6 +1,6 @@
 // dsh's file provider, with every change sent through the component.
-import { realpathSync } from 'node:fs';
-import { isAbsolute, resolve } from 'node:path';
+import { lstatSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { setImmediate } from 'node:timers/promises';
 
@@ -49,12 +49,15 @@ export function toTarget({ targetKey, displayPath }: FileTarget): Target {
   return { path: spelled(targetKey), displayPath };
 }
 
-/** The common case without a trip through the thread pool, which takes longer than the lookup. */
-function resolveExisting(path: string, cwd?: string): FileTarget | undefined {
+/** The common cases without trips through the thread pool, which take longer than the lookups. */
+function resolveAtOnce(path: string, cwd?: string): FileTarget | undefined {
   if (path.trim() === '' || path.includes('..') || !isAbsolute(cwd ?? path)) return undefined;
+  const [displayPath, quietly] = [resolve(cwd ?? '', path), { throwIfNoEntry: false }];
   try {
-    const displayPath = resolve(cwd ?? '', path);
-    return { displayPath, targetKey: realpathSync.native(displayPath) };
+    if (lstatSync(displayPath, quietly)) return { displayPath, targetKey: realpathSync.native(displayPath) };
+    const parent = dirname(displayPath);
+    if (!statSync(parent, quietly)?.isDirectory()) return undefined;
+    return { displayPath, targetKey: join(realpathSync.native(parent), basename(displayPath)) };
   } catch {
     return undefined;
   }
@@ -126,7 +129,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
     finding: Finding = { tag: 'not-looked' },
   ): Promise<[Basis, Extent]> {
     const { target, signal } = request;
-    const terms = component.call((api) => api.files.termsFor(call, toTarget(target), origin, finding));
+    const terms = component.ask((api) => api.files.termsFor(call, toTarget(target), origin, finding));
     if (terms.tag === 'settled') return terms.val;
     if (terms.val === 'content-then-version') await load(call, target, signal);
     const info = await fs.stat(target, signal);
@@ -168,9 +171,9 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
 
   class ShoalFileSystem extends SandboxedFileSystem {
     override async resolve(path: string, options?: { cwd?: string }): Promise<FileTarget> {
-      const target = resolveExisting(path, options?.cwd) ?? (await super.resolve(path, options));
+      const target = resolveAtOnce(path, options?.cwd) ?? (await super.resolve(path, options));
       await component.located;
-      component.call((api) => api.files.checkReachable(toTarget(target)));
+      component.ask((api) => api.files.checkReachable(toTarget(target)));
       return target;
     }
 
@@ -191,7 +194,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
       signal?: AbortSignal,
       policy?: SandboxPolicy,
     ) {
-      const change: Change = { tag: 'write', val: Buffer.from(content) };
+      const change: Change = { tag: 'write', val: new TextEncoder().encode(content) };
       const { before, after, version } = await mutate(this, { target, change, intent, signal, policy });
       return {
         operation: before === undefined ? 'create' : 'update',

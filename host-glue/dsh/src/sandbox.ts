@@ -23,7 +23,8 @@ export function guardSandbox({ ctx, component }: Plugin): void {
     const confined = await stock.confine.call(this, argv, policy, signal);
     if (confined.argv[0] !== 'bwrap') return confined;
     await component.located;
-    const writable = policy.mode === 'workspace-write' ? realpathSync(policy.workspaceRoot) : undefined;
+    const writable =
+      policy.mode === 'workspace-write' ? realpathSync.native(policy.workspaceRoot) : undefined;
     const mounts = await component.run(
       (api) => api.shell.mounts(policy.sessionId, writable),
       (api, ticket) => api.shell.takeMounts(ticket),

@@ -21,7 +21,7 @@ export function guardSearches({ ctx, component }: Plugin): void {
     // The search follows no link below its root.
     const isReachable = (found: string): boolean => {
       const path = join(root.targetKey, relative(root.displayPath, resolve(cwd, found)));
-      return !component.call((api) => api.files.isReserved(spelled(path)));
+      return !component.ask((api) => api.files.isReserved(spelled(path)));
     };
     const value = result.value as Found;
     const { matches, paths } = value;

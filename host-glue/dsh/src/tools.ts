@@ -29,7 +29,7 @@ export function registerTools({ ctx: root, component, calls }: Plugin): void {
       const call = calls.of(exec)?.call;
       if (!agent || !call) throw new Error(`${name} requires an owning agent`);
       const json = JSON.stringify(input);
-      const paths = component.call((api) => api.tools.pathsIn(name, json));
+      const paths = component.ask((api) => api.tools.pathsIn(name, json));
       const places = await locate(agent, paths);
       try {
         return await component.text((api) => api.tools.run(call, name, json, places), signal);

@@ -87,7 +87,7 @@ fn current(writer: &Writer) -> MutexGuard<'_, State> {
 fn record(writer: &Writer, lease: &Lease, kind: EventKind) {
     let (project, path) = (lease.target.project.clone(), lease.target.path.clone());
     let (session, at) = (lease.owner.id.clone(), clock::unix_ms());
-    writer.store.defer(move |db| history::record(db, &project, Some(&session), Some(&path), at, &kind));
+    writer.store.note(move |db| history::record(db, &project, Some(&session), Some(&path), at, &kind));
 }
 
 fn record_ends(writer: &Writer, ended: Vec<Lease>, how: ClaimEnd) -> Vec<ClaimInfo> {

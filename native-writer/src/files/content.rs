@@ -110,6 +110,7 @@ pub fn pieces_equal(pieces: &[&[u8]], mut old: &[u8]) -> bool {
 }
 
 /// Splices and their new bytes.
+#[derive(Clone)]
 pub struct Edit {
     pub splices: Vec<Splice>,
     pub inserted: Vec<u8>,

@@ -111,7 +111,7 @@ fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
         entry.changes().rev().try_for_each(|change| sync_if_present(&change.path))?;
     }
     failpoints::at("recovery.record")?;
-    let record = match verdict {
+    match verdict {
         Verdict::Applied => entry.commit(writer),
         Verdict::NotApplied => entry.abort(writer),
         Verdict::Unknown(reason) => {
@@ -125,9 +125,8 @@ fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
             let reason = "another program saved it during the change, and that save is now in history".into();
             return hold_for_person(writer, entry, reason, Some(save)).map_err(io::Error::other);
         }
-    };
+    }
     writer.files.holds.remove(entry);
-    drop(record);
     // The evidence goes once the record is durable. Failing that, the next writer's sweep removes it.
     if writer.store.transact(|_| Ok(())).wait().is_ok() {
         discard_staging(entry);
@@ -138,7 +137,9 @@ fn settle(writer: &'static Writer, entry: &Arc<Entry>) -> io::Result<()> {
 fn mend_exchange(entry: &Entry) -> io::Result<()> {
     let (parent, name) = split(&entry.first().path);
     match (&entry.intent.plan, Directory::open(parent)) {
-        (Plan::Replace { staging, staged, .. }, Ok(directory)) => exchange::mend(&directory, staging, name, *staged),
+        (Plan::Replace { staging, staged, .. }, Ok(directory)) => {
+            exchange::mend(&directory, staging, name, *staged)
+        }
         // Reading the evidence meets the same error.
         _ => Ok(()),
     }

@@ -169,22 +169,21 @@ impl Entry {
     }
 
     /// The changes are on disk.
-    pub fn commit(self: &Arc<Self>, writer: &'static Writer) -> Pending<()> {
+    pub fn commit(self: &Arc<Self>, writer: &'static Writer) {
         let entry = self.clone();
-        let recorded = writer.store.insist(move |db| {
+        writer.store.insist(move |db| {
             for (project, change) in &entry.intent.changes {
                 history::record_change(db, project, Some(&entry.key.session), entry.at, change)?;
             }
             entry.conclude(db, &Outcome::Committed(entry.committed()))
         });
         self.changes().for_each(|change| writer.change_committed(&self.key.session, change));
-        recorded
     }
 
     /// The files are untouched.
-    pub fn abort(self: &Arc<Self>, writer: &Writer) -> Pending<()> {
+    pub fn abort(self: &Arc<Self>, writer: &Writer) {
         let entry = self.clone();
-        writer.store.insist(move |db| entry.conclude(db, &Outcome::Aborted))
+        writer.store.insist(move |db| entry.conclude(db, &Outcome::Aborted));
     }
 }
 
@@ -280,8 +279,9 @@ pub struct Switched(Prepared);
 
 impl Prepared {
     pub fn abort(self) {
+        self.entry.abort(self.writer);
         // The staging file is evidence until this is recorded. If it cannot be now, it will be.
-        let _ = self.entry.abort(self.writer).wait();
+        self.writer.store.catch_up();
     }
 
     /// Makes the one atomic change, if the files are `as_read`. `None`: they were not, and it is aborted.
@@ -334,12 +334,15 @@ impl Switched {
     pub fn confirm(
         mut self,
         check_and_sync: impl FnOnce(&mut Self) -> io::Result<bool>,
-    ) -> Result<Option<(Committed, Pending<()>)>> {
+    ) -> Result<Option<Committed>> {
         let stands = failpoints::at("check").and_then(|()| check_and_sync(&mut self));
         let Self(prepared) = self;
         failpoints::pass("record");
         match stands {
-            Ok(true) => Ok(Some((prepared.entry.committed(), prepared.entry.commit(prepared.writer)))),
+            Ok(true) => {
+                prepared.entry.commit(prepared.writer);
+                Ok(Some(prepared.entry.committed()))
+            }
             Ok(false) => {
                 prepared.abort();
                 Ok(None)

@@ -31,7 +31,7 @@ pub struct Locked {
     /// What the file holds now, for the cache: some content, and an edit still to be applied to it.
     latest: Option<(Stat, Content, Option<Arc<Edit>>)>,
     pub turn: Turn,
-    /// A displaced file's blocks are freed when it is closed. That is slow, so it comes after the turn.
+    /// A displaced file's blocks are freed when it is closed. That is slow, so it comes after the reply.
     pub spent: Vec<File>,
 }
 
@@ -206,8 +206,12 @@ impl Drop for Locked {
     fn drop(&mut self) {
         let Some((stat, mut content, edit)) = self.latest.take() else { return };
         if let Some(edit) = edit {
-            content.bytes =
-                Arc::new(edit.apply(Arc::unwrap_or_clone(content.bytes)).expect("it was published"));
+            let (edit, old) = (Arc::unwrap_or_clone(edit), Arc::unwrap_or_clone(content.bytes));
+            content.bytes = Arc::new(if old.is_empty() {
+                edit.inserted
+            } else {
+                edit.apply(old).expect("it was published")
+            });
         }
         self.writer.files.cache.put(&self.target.path, stat, content);
     }

@@ -18,6 +18,7 @@ mod turns;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use shoal_wire::files::{FileState, Inspect, PassTurn, Publication, Publish, Remove, Rename};
 use shoal_wire::limits::SPLICES_MAX;
@@ -55,6 +56,9 @@ impl Files {
     }
 }
 
+/// A woken thread often waits for the processor of the one that woke it, so slow work that can wait does.
+const REPLY_HEAD_START: Duration = Duration::from_millis(1);
+
 type Answer = (Publication, Option<Bytes>);
 
 pub fn register(router: &mut Router) {
@@ -85,9 +89,16 @@ async fn mutate<C: Call + Send>(
         let mut kept = Kept::new();
         let answer = carry_out(writer, &session, body, tail, &mut kept);
         failpoints::pass("reply");
-        (answer, || drop(kept))
+        (answer, || let_go(kept))
     };
     writer.offload_then(work).await
+}
+
+fn let_go(kept: Kept) {
+    let spent: Vec<_> = kept.into_iter().flat_map(|mut file| std::mem::take(&mut file.spent)).collect();
+    if !spent.is_empty() {
+        std::thread::sleep(REPLY_HEAD_START);
+    }
 }
 
 fn publish(

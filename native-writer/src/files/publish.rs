@@ -180,7 +180,7 @@ impl Staged<'_> {
             draft.take_back(&new)?;
             directory.sync().map(|()| false)
         })?;
-        Ok(confirmed.map(|(committed, _)| Published { committed, stat, displaced }))
+        Ok(confirmed.map(|committed| Published { committed, stat, displaced }))
     }
 }
 

@@ -14,7 +14,7 @@ use super::staging::Staging;
 use crate::failpoints;
 use crate::os::Directory;
 use crate::refusal::{Result, at_path, refuse};
-use crate::store::Pending;
+use crate::writer::Writer;
 
 pub fn remove(file: &mut Locked, order: &Order, expected: Hash) -> Result<Answer> {
     let Some((directory, old)) = read_expected(file, expected)? else { return file.stale() };
@@ -30,8 +30,9 @@ pub fn remove(file: &mut Locked, order: &Order, expected: Hash) -> Result<Answer
         let Some(switched) = prepared.switch(as_read, || directory.move_over(name, aside))? else {
             return Ok(None);
         };
-        let check = |_: &mut _| check_moved(&old, (&directory, aside), (&directory, name), || directory.sync());
-        switched.confirm(check).map(recorded)
+        let check =
+            |_: &mut _| check_moved(&old, (&directory, aside), (&directory, name), || directory.sync());
+        Ok(recorded(file.writer, switched.confirm(check)?))
     };
     let removed = carry_out();
     let Some(committed) = staging.finish(removed)? else { return file.stale() };
@@ -68,8 +69,8 @@ pub fn rename(from: &mut Locked, to: &Locked, order: &Order, expected: Hash, uma
     // The new name first, so that no crash can leave the file with none.
     let sync = || destination.sync().and_then(|()| if is_one_directory { Ok(()) } else { source.sync() });
     let check = |_: &mut _| check_moved(&old, (&destination, new_name), (&source, name), sync);
-    let renamed = switched.map(|switched| switched.confirm(check).map(recorded)).transpose()?;
-    let Some(committed) = renamed.flatten() else {
+    let renamed = switched.map(|switched| switched.confirm(check)).transpose()?;
+    let Some(committed) = recorded(writer, renamed.flatten()) else {
         check_free()?;
         return from.stale();
     };
@@ -97,11 +98,8 @@ fn check_moved(
     sync().map(|()| stands)
 }
 
-/// A missing file proves nothing to recovery, so the outcome is recorded before the evidence goes.
-fn recorded(confirmed: Option<(Committed, Pending<()>)>) -> Option<Committed> {
-    confirmed.map(|(committed, record)| {
-        // If storage fails now, the record lands when it recovers.
-        let _ = record.wait();
-        committed
-    })
+/// A missing file proves nothing to recovery, so the outcome is recorded before the evidence goes. If storage fails
+/// now, the record lands when it recovers.
+fn recorded(writer: &Writer, confirmed: Option<Committed>) -> Option<Committed> {
+    confirmed.inspect(|_| writer.store.catch_up())
 }

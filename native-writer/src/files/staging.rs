@@ -109,7 +109,7 @@ pub fn sweep(writer: &Writer, in_use: &HashSet<String>) -> Result<()> {
             let row = (path, writer.epoch);
             writer
                 .store
-                .defer(|db| db.run("DELETE FROM staging_directories WHERE path = ? AND epoch < ?", row));
+                .note(|db| db.run("DELETE FROM staging_directories WHERE path = ? AND epoch < ?", row));
         }
     }
     Ok(())

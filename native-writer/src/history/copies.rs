@@ -94,7 +94,10 @@ impl Copies {
     }
 
     fn fault(&self, error: &io::Error) -> Refusal {
-        Refusal::new(Code::StorageError, format!("Shoal's history failed in {}: {error}", self.path().display()))
+        Refusal::new(
+            Code::StorageError,
+            format!("Shoal's history failed in {}: {error}", self.path().display()),
+        )
     }
 }
 

@@ -57,7 +57,8 @@ pub fn prune_if_due(writer: &'static Writer) {
     schedule.pruned_at.store(clock::unix_ms(), Relaxed);
     drop(writer.offload(move || {
         failpoints::pass("prune");
-        let pruned = prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| free_space(writer));
+        let pruned =
+            prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| free_space(writer));
         if let (Err(refusal), Ok(_)) = (pruned, writer.accept_work()) {
             crate::log::note(format_args!("history was not pruned: {refusal}"));
         }

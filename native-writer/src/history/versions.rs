@@ -56,7 +56,8 @@ impl History {
         let size: usize = pieces.iter().map(|piece| piece.len()).sum();
         self.schedule.count(size);
         let is_large = size >= COPY_WORTH_BYTES || failpoints::skips("small_versions");
-        let (copy, bytes) = if is_large { (Some(self.copies.write(pieces)?), Vec::new()) } else { (None, pieces.concat()) };
+        let (copy, bytes) =
+            if is_large { (Some(self.copies.write(pieces)?), Vec::new()) } else { (None, pieces.concat()) };
         db.run(
             "INSERT INTO versions (path, hash, depth, chain_bytes, bytes, copy, copy_bytes) VALUES (?, ?, 0, 0, ?, ?, ?)",
             params![path, hash.0, bytes, copy, is_large.then_some(size)],
@@ -110,10 +111,11 @@ impl History {
         let mut id = find(db, path, hash)?.ok_or_else(|| damaged(path))?.id;
         let mut newest_first = Vec::new();
         for _ in 0..=CHAIN_DEPTH_MAX {
-            let row = db.first("SELECT base, splices, bytes, copy FROM versions WHERE id = ?", [id], |row| {
-                let link = row.get::<_, Option<u64>>(0)?.zip(Json::optional_at(row, 1)?);
-                Ok((link, row.get(2)?, row.get::<_, Option<String>>(3)?))
-            })?;
+            let row =
+                db.first("SELECT base, splices, bytes, copy FROM versions WHERE id = ?", [id], |row| {
+                    let link = row.get::<_, Option<u64>>(0)?.zip(Json::optional_at(row, 1)?);
+                    Ok((link, row.get(2)?, row.get::<_, Option<String>>(3)?))
+                })?;
             match row.ok_or_else(|| damaged(path))? {
                 (None, whole, copy) => {
                     let copy = copy.map(|name| self.copies.open(&name)).transpose()?;

@@ -72,7 +72,7 @@ impl Hosts {
                 None => Mailbox::silence(db, &id),
                 Some(_) => Ok(()),
             };
-            writer.store.defer(silence);
+            writer.store.note(silence);
         }
         record_state(writer, session);
         verdict.send_replace(Some(outcome.clone()));

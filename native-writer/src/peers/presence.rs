@@ -27,7 +27,7 @@ pub fn record_state(writer: &'static Writer, session: &str) {
     if live.as_ref().is_some_and(|info| info.kind == SessionKind::Local) {
         return;
     }
-    writer.store.defer(move |db| {
+    writer.store.note(move |db| {
         let Some(now) = by_id(db, writer, &id)? else { return Ok(()) };
         // It may have moved on while this job waited, and each of its states must be told.
         let then = live.filter(|_| !matches!(now.state, SessionState::Archived | SessionState::Waking));
@@ -51,7 +51,7 @@ pub fn ended(writer: &'static Writer, session: &Session) {
         session.connection.is_closed() && info.kind == SessionKind::Dsh && info.state != SessionState::Idle;
     owed::resume_or_silence(writer, id.clone(), info.state == SessionState::Idle);
     if cut_off {
-        writer.store.defer(move |db| db.run("UPDATE mailboxes SET cut_off = 1 WHERE address = ?", [id]));
+        writer.store.note(move |db| db.run("UPDATE mailboxes SET cut_off = 1 WHERE address = ?", [id]));
     }
     record_state(writer, &session.id);
 }

@@ -15,6 +15,9 @@ use crate::failpoints;
 /// that the next edit's flush does not have these pages to write too.
 const FLUSH_DELAY: Duration = Duration::from_millis(4);
 
+/// How long records that nobody waits for are held back. A reply and its reader then have the processor first.
+const LINGER: Duration = Duration::from_millis(1);
+
 pub trait Job: Send {
     fn run(&mut self, db: &Db) -> Result<()>;
     fn answer(self: Box<Self>, verdict: std::result::Result<(), Refusal>);
@@ -25,6 +28,7 @@ type Repeatable = Arc<dyn Fn(&Db) -> Result<()> + Send + Sync>;
 pub enum Mode {
     Flushed,
     Deferred,
+    Noted,
     Insisted(Repeatable),
     Read,
 }
@@ -66,7 +70,7 @@ pub fn run(db: Db, messages: Receiver<Message>) {
             break;
         }
         let (mut writes, mut reads) = (Vec::new(), Vec::new());
-        for message in first.into_iter().chain(messages.try_iter()) {
+        for message in first.map(|first| gather(first, &messages)).unwrap_or_default() {
             match message {
                 Message::Job(Mode::Read, job) => reads.push(job),
                 Message::Job(mode, job) => writes.push((mode, job)),
@@ -86,6 +90,18 @@ pub fn run(db: Db, messages: Receiver<Message>) {
     // Closing checkpoints the log, which flushes it.
     drop(committer);
     drop(closed);
+}
+
+fn gather(first: Message, messages: &Receiver<Message>) -> Vec<Message> {
+    let (mut batch, due) = (vec![first], Instant::now() + LINGER);
+    while let Some(Message::Job(Mode::Noted | Mode::Insisted(_), _)) = batch.last()
+        && let Some(left) = due.checked_duration_since(Instant::now())
+        && let Ok(next) = messages.recv_timeout(left)
+    {
+        batch.push(next);
+    }
+    batch.extend(messages.try_iter());
+    batch
 }
 
 impl Committer {

@@ -1,5 +1,5 @@
 //! The database. One thread owns it and runs jobs in the order queued, so a job sees all that were queued
-//! before it. A job is queued when its method is called; its [`Pending`] may be awaited, waited for or dropped.
+//! before it. A job is queued when its method is called; its [`Pending`] may be awaited or waited for.
 
 mod committer;
 #[cfg(feature = "failpoints")]
@@ -128,11 +128,21 @@ impl Store {
         self.submit(Mode::Deferred, job)
     }
 
-    /// As [`Self::defer`], for a fact that is already true: if storage fails, the job runs again ahead of every
-    /// later commit until it lands. The result is that of the first try.
-    pub fn insist(&self, job: impl Fn(&Db) -> Result<()> + Send + Sync + 'static) -> Pending<()> {
+    /// As [`Self::defer`], for a record that nobody waits for. It commits with the next job, or in a moment.
+    pub fn note<T: Send + 'static>(&self, job: impl FnOnce(&Db) -> Result<T> + Send + 'static) {
+        self.submit(Mode::Noted, job);
+    }
+
+    /// As [`Self::note`], for a fact that is already true: if storage fails, the job runs again ahead of every
+    /// later commit until it lands.
+    pub fn insist(&self, job: impl Fn(&Db) -> Result<()> + Send + Sync + 'static) {
         let job = Arc::new(job);
-        self.submit(Mode::Insisted(job.clone()), move |db| job(db))
+        self.submit(Mode::Insisted(job.clone()), move |db| job(db));
+    }
+
+    /// Waits until all that is queued has been tried.
+    pub fn catch_up(&self) {
+        let _ = self.read(|_| Ok(())).wait();
     }
 
     /// Runs outside any transaction.

@@ -72,7 +72,7 @@ fn plan(base: &Text, current: &Text, change: Change) -> Option<(Plan, Text)> {
     match views.plan("reader", PATH, Some(current), &change, &context) {
         Ok(plan) => {
             let result = plan.result.clone().expect("it is no deletion");
-            assert_eq!(published(&plan.splices, current, &plan.inserted), source(&result));
+            assert_eq!(published(&plan.splices, current, plan.inserted.as_bytes()), source(&result));
             plan.window();
             views.commit("reader", PATH, &plan, 2);
             Some((plan, result))
@@ -95,7 +95,7 @@ fn is_shared(plan: &Plan) -> bool {
 }
 
 fn write(base: &Text, mine: &Text, theirs: &Text) {
-    let planned = plan(base, theirs, Change::Write { content: source(mine) });
+    let planned = plan(base, theirs, Change::Write { content: mine });
     if ![base, mine, theirs].into_iter().all(is_plain) {
         return;
     }
@@ -158,7 +158,7 @@ fn edit(base: &Text, old: &str, new: &str, theirs: &Text) {
 
 fn history(before: &Text, after: &Text, now: &Text) {
     let undone = reapply(after, before, now);
-    assert_eq!(published(&undone.splices, now, &undone.inserted), source(&undone.result));
+    assert_eq!(published(&undone.splices, now, undone.inserted.as_bytes()), source(&undone.result));
     assert_eq!(source(&reapply(after, before, after).result), source(before), "an undo gives the very bytes");
     assert!(!reapply(before, after, after).changed, "a change that is there is not made again");
     survives(before, after, now);

@@ -218,7 +218,8 @@ fn a_run_that_was_pruned_while_it_was_cut_off_goes_on() {
     let mut world = World::configured("history_days = 2");
     let attachment = Attach { kind: SessionKind::Peer, ..Agent::attachment("quiet", &world.project) };
     let runs = [(); 2].map(|()| Agent::attach(world.client(), attachment.clone()).unwrap());
-    let [replaced, current] = runs.map(|run| Attach { incarnation: Some(run.attached.incarnation), ..attachment.clone() });
+    let [replaced, current] =
+        runs.map(|run| Attach { incarnation: Some(run.attached.incarnation), ..attachment.clone() });
     world.kill();
     world.start();
     let mut other = world.agent("other");

@@ -27,13 +27,17 @@ pub struct Planned {
 impl Client {
     pub fn mutate(&self, call: Call, target: Target, change: Change, basis: Basis, extent: Extent) -> Ticket {
         self.start(async move |client, cancel| {
-            let change = match &change {
-                Change::Edit(edit) => views::Change::Edit {
+            let content;
+            let change = match change {
+                Change::Edit(ref edit) => views::Change::Edit {
                     old: &edit.old_text,
                     new: &edit.new_text,
                     replace_all: edit.everywhere,
                 },
-                Change::Write(content) => views::Change::Write { content: as_content(content, &target)? },
+                Change::Write(bytes) => {
+                    content = as_content(bytes, &target)?;
+                    views::Change::Write { content: &content }
+                }
             };
             let turn = client.file_turn(&call, &target, &cancel).await?;
             let Published { decided: Planned { plan, note, .. }, before, .. } =
@@ -206,7 +210,7 @@ fn blind_reader(call: &Call) -> String {
     format!("{}\0blind", call_reader(call))
 }
 
-fn as_content<'a>(bytes: &'a [u8], target: &Target) -> Result<&'a str> {
+fn as_content(bytes: Vec<u8>, target: &Target) -> Result<Text> {
     let refuse = |code, cause: String| cannot_change(target, Refusal::new(code, cause));
     if bytes.len() > FILE_BYTES_MAX {
         return Err(refuse(
@@ -214,7 +218,8 @@ fn as_content<'a>(bytes: &'a [u8], target: &Target) -> Result<&'a str> {
             format!("the content is over {} MiB", FILE_BYTES_MAX >> 20),
         ));
     }
-    views::utf8(bytes).map_err(|error| refuse(Code::InvalidArgument, format!("the content has {error}")))
+    views::utf8(&bytes).map_err(|error| refuse(Code::InvalidArgument, format!("the content has {error}")))?;
+    Ok(Text::unchecked(bytes))
 }
 
 fn display(text: Option<&Text>) -> String {

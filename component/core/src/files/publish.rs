@@ -36,7 +36,7 @@ impl Current {
 }
 
 pub enum Action {
-    Write { splices: Vec<Splice>, inserted: Vec<u8>, result: Text },
+    Write { splices: Vec<Splice>, inserted: Text, result: Text },
     Remove,
     Rename(Target),
 }
@@ -204,7 +204,7 @@ impl FileTurn<'_> {
                     branch,
                     takes_splices: true,
                 };
-                client.submit(caller, &id, target, &publish, inserted).await
+                client.submit(caller, &id, target, &publish, inserted.as_bytes()).await
             }
             (Action::Remove, Some(expected)) => {
                 let remove = Remove { session, operation, path, expected, fence, cause };

@@ -144,8 +144,8 @@ fn action(current: Option<&Text>, wanted: Option<Text>) -> Option<Action> {
     let (old, new) = (current.map_or(&[][..], Text::as_bytes), result.as_bytes());
     let at = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let kept = old[at..].iter().rev().zip(new[at..].iter().rev()).take_while(|(a, b)| a == b).count();
-    let inserted = new[at..new.len() - kept].to_vec();
-    let splice = Splice { at, removed: old.len() - kept - at, inserted: inserted.len() };
+    let inserted = Text::unchecked(new[at..new.len() - kept].into());
+    let splice = Splice { at, removed: old.len() - kept - at, inserted: new.len() - kept - at };
     Some(Action::Write { splices: vec![splice], inserted, result })
 }
 

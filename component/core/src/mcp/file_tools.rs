@@ -125,10 +125,14 @@ impl FileTool {
         file: Option<Loaded>,
         cancel: &Cancel,
     ) -> Result<String> {
-        let change = match &self {
+        let content;
+        let change = match self {
             Self::Read(read) => return read.run(client, call, target, file.expect("the host loaded it")),
-            Self::Write(write) => Change::Write { content: &write.content },
-            Self::Edit(edit) => {
+            Self::Write(write) => {
+                content = Text::from(write.content);
+                Change::Write { content: &content }
+            }
+            Self::Edit(ref edit) => {
                 Change::Edit { old: &edit.old_string, new: &edit.new_string, replace_all: edit.replace_all }
             }
         };

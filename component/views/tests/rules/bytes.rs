@@ -21,10 +21,10 @@ fn bytes_outside_an_edit_or_write_never_change() {
     for before in files {
         let mut c = Checkout::read_by_a(before);
         let plan = c.edit("A", "one", "ONE").unwrap();
-        assert_eq!((c.content(), plan.inserted), (before.replace("one", "ONE"), b"ONE".into()));
+        assert_eq!((c.content(), plan.inserted), (before.replace("one", "ONE"), text("ONE")));
         let mut c = Checkout::read_by_a(before);
         let plan = c.write("A", &text(before).display().replace("one", "ONE")).unwrap();
-        assert_eq!((c.content(), plan.inserted), (before.replace("one", "ONE"), b"ONE".into()));
+        assert_eq!((c.content(), plan.inserted), (before.replace("one", "ONE"), text("ONE")));
     }
 }
 

@@ -104,7 +104,8 @@ impl Checkout {
         match &outcome {
             Ok(plan) => {
                 let old = self.file.as_ref().map_or(&[][..], Text::as_bytes);
-                let published = Splice::pieces(&plan.splices, old, &plan.inserted).unwrap().concat();
+                let published =
+                    Splice::pieces(&plan.splices, old, plan.inserted.as_bytes()).unwrap().concat();
                 assert!(published == plan.result.as_ref().map_or(&[][..], Text::as_bytes));
                 assert!(plan.splices.len() <= SPLICES_MAX);
                 assert!(plan.note(&self.cx).is_none_or(|note| plan.merged() && note.len() < 3500));
@@ -136,6 +137,6 @@ impl Checkout {
     }
 
     pub fn write(&mut self, reader: &str, content: &str) -> Result<Plan, Rejection> {
-        self.change(reader, Change::Write { content })
+        self.change(reader, Change::Write { content: &content.to_owned().into() })
     }
 }

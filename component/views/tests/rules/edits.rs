@@ -147,7 +147,7 @@ fn text_that_was_not_shown_need_only_be_unique_in_the_file() {
 fn a_read_in_the_same_step_allows_an_edit_but_no_write() {
     let mut c = Checkout::new("one\ntwo\n");
     c.read_in_step("A", 1, 9);
-    refused(c.change_in_step("A", Change::Write { content: "ONE\n" }), Code::ReadRequired);
+    refused(c.change_in_step("A", Change::Write { content: &text("ONE\n") }), Code::ReadRequired);
     c.edit("A", "two", "TWO").unwrap();
     c.write("A", "ONE\nTWO\n").unwrap();
     assert_eq!(c.content(), "ONE\nTWO\n");

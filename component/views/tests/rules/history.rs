@@ -13,7 +13,8 @@ fn an_undo_takes_back_only_its_own_lines_and_reports_overlaps() {
     let undo = reapply(&text(&after), &text(&before), &current);
     assert_eq!(undo.result.display(), before.replace("line 3.", "theirs").replace("line 7.", "ours"));
     assert_eq!((undo.changed, undo.overlaps), (true, vec![7..=7]));
-    let published = Splice::pieces(&undo.splices, current.as_bytes(), &undo.inserted).unwrap().concat();
+    let published =
+        Splice::pieces(&undo.splices, current.as_bytes(), undo.inserted.as_bytes()).unwrap().concat();
     assert_eq!(published, undo.result.as_bytes());
     assert!(!reapply(&text(&after), &text(&before), &undo.result).changed);
 }

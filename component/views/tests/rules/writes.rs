@@ -98,7 +98,7 @@ fn a_programs_read_is_a_base_for_that_call_alone() {
     let mut c = Checkout::new("one\ntwo\n");
     c.views.saw_whole("call 1", PATH, &text("one\ntwo\n"));
     c.replace("two", "TWO");
-    c.change_in_step("call 1", Change::Write { content: "ONE\ntwo\n" }).unwrap();
+    c.change_in_step("call 1", Change::Write { content: &text("ONE\ntwo\n") }).unwrap();
     assert_eq!(c.content(), "ONE\nTWO\n");
     c.views.end_reader("call 1");
     refused(c.write("call 1", "new\n"), Code::FsNotObserved);

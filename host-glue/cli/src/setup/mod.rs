@@ -22,6 +22,7 @@ use crate::arguments::{Arguments, Listing};
 use places::Places;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum SetupCommand {
     /// Install or upgrade Shoal in dsh's profiles, and put this command on the PATH
     Install {
