@@ -40,8 +40,8 @@ impl steps::Guest for Component {
         client().take(ticket)
     }
 
-    fn account_for(call: Call, tool: String, arguments: String) -> Ticket {
-        client().account_for(call, tool, arguments)
+    fn account_for(call: Call, tool: String, arguments: String, made_unix_ms: u64) -> Ticket {
+        client().account_for(call, tool, arguments, made_unix_ms)
     }
 
     fn prompt_section() -> String {

@@ -1,6 +1,6 @@
 //! The commands of mail: their arguments, and the calls that they make.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -8,10 +8,9 @@ use shoal_wire::mail::TEXT_BYTES_MAX;
 use wasmtime::{Result, bail, format_err};
 
 use crate::arguments::Listing;
-use crate::component::api::commands::{Invocation, LogQuery};
 use crate::component::api::mail_commands::{GrantScope, InboxQuery, Outgoing};
 use crate::driver::Driver;
-use crate::invocation;
+use crate::{invocation, print};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -73,11 +72,6 @@ pub struct Grant {
     listing: Listing,
 }
 
-fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout();
-    Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())?)
-}
-
 pub fn run(driver: &mut Driver, command: MailCommand) -> Result<()> {
     let (mail, store) = (driver.api.shoal_client_mail_commands(), &mut driver.store);
     let ticket = match command {
@@ -102,20 +96,6 @@ pub fn run(driver: &mut Driver, command: MailCommand) -> Result<()> {
         MailCommand::Revoke { grant, listing } => mail.call_revoke(store, &invocation(listing)?, grant),
     }?;
     print(&driver.text(ticket)?)
-}
-
-/// Ends only with an error, or with the process.
-pub fn follow_log(driver: &mut Driver, invocation: &Invocation, query: &LogQuery) -> Result<()> {
-    let mut cursor = None;
-    loop {
-        let mail = driver.api.shoal_client_mail_commands();
-        let ticket = mail.call_follow_log(&mut driver.store, invocation, query, cursor.as_deref())?;
-        driver.finish(ticket)?;
-        let stretch = driver.api.shoal_client_mail_commands().call_take_stretch(&mut driver.store, ticket)?;
-        let stretch = stretch.map_err(|failure| format_err!("{}", failure.message))?;
-        print(&stretch.text)?;
-        cursor = Some(stretch.cursor);
-    }
 }
 
 /// Stops reading where no setting would allow the message, since a pipe may never end.

@@ -37,11 +37,30 @@ fn choice(Decision { keep, before, intended }: Decision) -> Option<Choice> {
     keep.then_some(Choice::Keep).or(before.then_some(Choice::Before)).or(intended.then_some(Choice::Intended))
 }
 
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout();
+    Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())?)
+}
+
+/// Ends only with an error, or with the process.
+fn follow_log(driver: &mut Driver, invocation: &Invocation, query: &LogQuery) -> Result<()> {
+    let mut cursor = None;
+    loop {
+        let mail = driver.api.shoal_client_mail_commands();
+        let ticket = mail.call_follow_log(&mut driver.store, invocation, query, cursor.as_deref())?;
+        driver.finish(ticket)?;
+        let stretch = driver.api.shoal_client_mail_commands().call_take_stretch(&mut driver.store, ticket)?;
+        let stretch = stretch.map_err(|failure| format_err!("{}", failure.message))?;
+        print(&stretch.text)?;
+        cursor = Some(stretch.cursor);
+    }
+}
+
 fn print_repair(driver: &mut Driver, ticket: Ticket) -> Result<()> {
     driver.finish(ticket)?;
     let repair = driver.api.shoal_client_commands().call_take_repair(&mut driver.store, ticket)?;
     let repair = repair.map_err(|failure| format_err!("{}", failure.message))?;
-    io::stdout().write_all(repair.text.as_bytes())?;
+    print(&repair.text)?;
     if repair.complete { Ok(()) } else { Err(format_err!("some files were left, as listed")) }
 }
 
@@ -59,7 +78,7 @@ fn run(command: Command) -> Result<()> {
         Command::Status(listing) => commands.call_status(store, &invocation(listing)?),
         Command::Mail(command) => return mail::run(driver, command),
         Command::Log { path, session, limit, follow: true, listing } => {
-            return mail::follow_log(driver, &invocation(listing)?, &LogQuery { path, session, limit });
+            return follow_log(driver, &invocation(listing)?, &LogQuery { path, session, limit });
         }
         Command::Log { path, session, limit, follow: false, listing } => {
             commands.call_log(store, &invocation(listing)?, &LogQuery { path, session, limit })
@@ -98,7 +117,7 @@ fn run(command: Command) -> Result<()> {
         Command::Mcp(_) | Command::Setup(_) => unreachable!("they need no driver from here"),
         Command::Stop => commands.call_stop(store),
     }?;
-    Ok(io::stdout().write_all(driver.text(ticket)?.as_bytes())?)
+    print(&driver.text(ticket)?)
 }
 
 fn main() -> ExitCode {

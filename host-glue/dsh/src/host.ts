@@ -29,6 +29,8 @@ export type SessionEvent = {
   [Type in keyof EventData]: {
     type: Type;
     seq: number;
+    /** Unix time, in milliseconds. */
+    time: number;
     data: EventData[Type];
     surfaceOp?: SurfaceOp;
     sourceEventSeqs?: number[];

@@ -8,12 +8,15 @@ import { Receipts, mailMessage } from './receipts.ts';
 /** After dsh's policy for teams, and before its file tools. */
 const SECTION_ORDER = 650;
 
+/** dsh's code for a call that a crash cut short, and Shoal's for one whose answer never came. */
+const UNKNOWN_OUTCOMES = new Set<string | undefined>(['TOOL_OUTCOME_UNKNOWN', 'OUTCOME_UNKNOWN']);
+
 /** Must run inside a turn: a result that is rewritten outside one leaves the log unreadable. */
 async function mendDanglingCalls({ ctx, component }: Plugin, session: Session): Promise<void> {
   for (const result of session.surface.nodes.map((seq) => session.eventAt(seq))) {
     if (result?.type !== 'tool/result' || result.surfaceOp !== 'append') continue;
     const asked = session.eventAt(result.sourceEventSeqs?.[0] ?? -1);
-    if (result.data.error?.code !== 'TOOL_OUTCOME_UNKNOWN' || asked?.type !== 'tool/call') continue;
+    if (!UNKNOWN_OUTCOMES.has(result.data.error?.code) || asked?.type !== 'tool/call') continue;
     if (!session.isOwnSeq(asked.seq)) continue;
     const call = {
       session: session.id,
@@ -22,7 +25,7 @@ async function mendDanglingCalls({ ctx, component }: Plugin, session: Session): 
       byProgram: false,
     };
     const text = await component
-      .text((api) => api.steps.accountFor(call, asked.data.name, asked.data.arguments))
+      .text((api) => api.steps.accountFor(call, asked.data.name, asked.data.arguments, BigInt(asked.time)))
       .catch((error: unknown) => ctx.logger.warn(error));
     if (!text) continue;
     const { seq, data } = result;

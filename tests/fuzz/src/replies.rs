@@ -29,7 +29,7 @@ const JOBS: &[fn(&mut Stage) -> Ticket] = &[
     },
     |stage| {
         let call = stage.next_call();
-        stage.client.account_for(call, "edit".into(), "{}".into())
+        stage.client.account_for(call, "edit".into(), "{}".into(), 0)
     },
     |stage| stage.client.recall(SESSION.into(), Vec::new()),
     |stage| stage.client.prolongs(SESSION.into()),

@@ -18,7 +18,7 @@ pub enum Unsettled {
     /// A mutation that was sent, but never answered.
     Sent { operation: OperationId, display_path: String },
     /// A tool call that an earlier run left without a result.
-    Dangling { position: u64, call_id: String, tool: String, arguments: String },
+    Dangling { position: u64, call_id: String, tool: String, arguments: String, made_unix_ms: u64 },
     /// A message that was sent, but never answered.
     Mail(Box<Send>),
     /// The outcome of any of those, which is known but has not reached the model.
@@ -40,6 +40,9 @@ impl Session {
 
 /// The tools that have no effect but through the writer's journal.
 const JOURNALED_TOOLS: [&str; 3] = ["apply_file_change", "edit", "write"];
+
+/// The least that `history_days` can be.
+const SURELY_KEPT_MS: u64 = 86_400_000;
 
 /// What a model is told of a mutation that it lost sight of.
 pub fn describe(outcome: &Outcome, path: &str) -> String {
@@ -107,14 +110,14 @@ impl Client {
                 Unsettled::Sent { operation, display_path } => {
                     Some(describe(&self.settle(session, operation).await?, display_path))
                 }
-                Unsettled::Dangling { position, call_id, tool, arguments } => {
+                Unsettled::Dangling { position, call_id, tool, arguments, made_unix_ms } => {
                     let call = sessions::Call {
                         session: session.id().into(),
                         position: *position,
                         id: call_id.clone(),
                         by_program: false,
                     };
-                    self.account(session, &call, tool, arguments).await?
+                    self.account(session, &call, tool, arguments, *made_unix_ms).await?
                 }
                 Unsettled::Mail(send) => Some(self.account_for_send(session, Send::clone(send)).await?),
                 Unsettled::Untold(_) => continue,
@@ -146,13 +149,24 @@ impl Client {
         Ok(self.ask_as(session, &list).await?.reply)
     }
 
-    pub fn account_for(&self, call: sessions::Call, tool: String, arguments: String) -> Ticket {
+    pub fn account_for(
+        &self,
+        call: sessions::Call,
+        tool: String,
+        arguments: String,
+        made_unix_ms: u64,
+    ) -> Ticket {
         self.start(async move |client, _| {
             let session = client.sessions.get(&call.session)?;
-            let account = client.account(&session, &call, &tool, &arguments).await;
+            let account = client.account(&session, &call, &tool, &arguments, made_unix_ms).await;
             if account.is_err() {
-                let dangling =
-                    Unsettled::Dangling { position: call.position, call_id: call.id, tool, arguments };
+                let dangling = Unsettled::Dangling {
+                    position: call.position,
+                    call_id: call.id,
+                    tool,
+                    arguments,
+                    made_unix_ms,
+                };
                 session.unsettled.borrow_mut().push(dangling);
             }
             Ok(account?.unwrap_or_default())
@@ -165,6 +179,7 @@ impl Client {
         call: &sessions::Call,
         tool: &str,
         arguments: &str,
+        made_unix_ms: u64,
     ) -> Result<Option<String>> {
         if let Some(account) = tools::account_for_send(self, session, call, tool, arguments).await? {
             return Ok(Some(account));
@@ -176,6 +191,12 @@ impl Client {
             quote::list(effective.filter_map(|one| Some(describe(&one.outcome, one.path.as_ref()?))), " ");
         let interrupted = format!("Your {} call was interrupted.", quote::inline(tool));
         Ok(match (JOURNALED_TOOLS.contains(&tool), outcomes.is_empty()) {
+            (true, true) if self.clock.unix_ms().saturating_sub(made_unix_ms) > SURELY_KEPT_MS => {
+                Some(format!(
+                    "{interrupted} Shoal has no record that it was applied, but one so old may have been pruned. Read \
+                 the file before you repeat it."
+                ))
+            }
             (true, true) => {
                 Some(format!("{interrupted} It was not applied, and never will be. It is safe to repeat."))
             }
