@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use shoal_core::api::sessions::SessionEvent;
+use shoal_core::api::steps::Admission;
 use shoal_simulation_machine::calls::{self, Call, Errors};
 use shoal_simulation_machine::random::among;
 use shoal_simulation_machine::{self as machine, block_on, network, spend, within};
@@ -69,14 +70,28 @@ pub fn failed_flush_at_start(world: &'static World) {
 
 /// A running session has mail, cannot attach again after a lost connection, and takes its last step unattached.
 pub fn step_while_unattached(world: &'static World) {
+    end_turn_unattached(world, |_| {}, |run| _ = run.step(false));
+}
+
+/// The same, but it was offered the mail first, and turns it down unattached, as after a cancelled step.
+pub fn declining_while_unattached(world: &'static World) {
+    let take_offer =
+        |run: &Run| drop(run.host.run::<Admission>(|client| client.prepare(run.id.clone(), false)));
+    let decline =
+        |run: &Run| drop(run.host.run::<()>(|client| client.confirm(run.id.clone(), Vec::new(), true)));
+    end_turn_unattached(world, take_offer, decline);
+}
+
+fn end_turn_unattached(world: &'static World, attached: fn(&Run), unattached: fn(&Run)) {
     world.within_run(0, |run| run.observe(SessionEvent::Woke));
     (0..8).for_each(|_| world.within_run(1, Run::send));
     spend(Duration::from_secs(1));
-    calls::set_errors(Some(Errors { calls: vec![Call::Read], errno: libc::EIO, left: 1_000 }));
-    world.within_run(0, |run| {
+    world.within_run(0, move |run| {
+        attached(run);
+        calls::set_errors(Some(Errors { calls: vec![Call::Read], errno: libc::EIO, left: 1_000 }));
         network::open_connections().iter().for_each(|connection| connection.cut());
         spend(Duration::from_secs(1));
-        run.step(false);
+        unattached(run);
         run.observe(SessionEvent::Rested);
     });
 }

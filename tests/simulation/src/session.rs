@@ -171,7 +171,8 @@ impl Run {
         let open_calls = self.session().open_calls.borrow().clone();
         for OpenCall { attempt, call, tool, arguments } in open_calls {
             trace::count("session: a call left open by a crash");
-            match self.host.run::<String>(|client| client.account_for(call, tool.into(), arguments)) {
+            let made = machine::unix_time().as_millis() as u64;
+            match self.host.run::<String>(|client| client.account_for(call, tool.into(), arguments, made)) {
                 Ok(text) => {
                     self.promised.borrow_mut().push_front(attempt);
                     self.hear(&text);

@@ -161,3 +161,8 @@ fn commits_survive_a_power_cut_although_a_flush_failed_as_the_writer_started() {
 fn a_session_that_could_not_attach_during_its_turn_is_woken_afterwards() {
     pass(0..8, Focus { script: Some(scripts::step_while_unattached), ..Focus::default() });
 }
+
+#[test]
+fn mail_that_was_turned_down_while_unattached_still_wakes_its_session() {
+    pass(0..8, Focus { script: Some(scripts::declining_while_unattached), ..Focus::default() });
+}
