@@ -184,6 +184,8 @@ fn bind(writer: &'static Writer, session: &Arc<Session>) -> Result<()> {
         Some(same_run) if same_run.connection.number > session.connection.number => {
             return Err(stale(&session.id));
         }
+        // Its client has left the earlier connection, though the writer has yet to hear of that.
+        Some(same_run) if same_run.connection.number < session.connection.number => end(writer, &same_run),
         Some(same_run) => session.info.lock().state = same_run.info().state,
         None => {}
     }

@@ -221,3 +221,18 @@ fn claims_end_with_their_owners_turn_or_run_or_by_a_person() {
         assert_eq!(b.events("src").pop().unwrap().kind, EventKind::Released { path: b.path("src"), how });
     }
 }
+
+#[test]
+fn a_run_that_comes_back_before_its_old_connection_closes_leaves_its_claims_and_state_there() {
+    let world = World::started();
+    let (mut stalled, mut b) = (world.agent("a"), world.agent("b"));
+    stalled.report(SessionState::Running);
+    stalled.claim(&["x"]);
+    let incarnation = Some(stalled.attached.incarnation);
+    let _back =
+        Agent::attach(world.client(), Attach { incarnation, ..Agent::attachment("a", &world.project) })
+            .unwrap();
+    b.write("x", "free again");
+    let sessions = b.call(DescribeProject { directory: text(&world.project) }).unwrap().sessions;
+    assert_eq!((sessions[0].id.as_str(), sessions[0].state), ("a", SessionState::Idle));
+}
