@@ -1,6 +1,7 @@
 // Delegation in the sdk profile, across two hosts, and across the death of a host or of the writer.
 import assert from 'node:assert/strict';
-import { eventually, succeeded, test } from './rig/index.ts';
+import { existsSync } from 'node:fs';
+import { eventually, refused, succeeded, test } from './rig/index.ts';
 import { Delegator, approval, escalate, message, person, taker } from './rig/mcp.ts';
 import { trappable } from './rig/traps.ts';
 
@@ -152,6 +153,41 @@ test('a reply whose host dies is on record and not resent, and the next host hol
   await client.refused('INTERACTION_ALREADY_SUBMITTED', 'dsh_respond_interaction', reply);
   assert.match((await client.reaches(queued, 'failed')).error, /^SESSION_BUSY: .*pending input/);
   assert.doesNotMatch(JSON.stringify(await second.adopt(task.sessionId).log()), /allowed-once/);
+});
+
+test('no prompt is approved when its channel breaks or Shoal unloads', async (world) => {
+  const host = await taker(world, { profile: 'sdk' });
+  const client = await alone(world, '--relay-approvals');
+  const { task, session } = await client.running(host);
+  const outside = world.path('approved');
+  await host.run((ctx) => {
+    const stop = ctx.on('approval/request', () =>
+      new Promise((_, fail) => (globalThis.breakChannel = fail)).finally(stop),
+    );
+    ctx.on('session/event', (_, { type, data }) => {
+      if (type === 'approval/decided') (globalThis.outcomes ??= []).push(data.outcome);
+    });
+  });
+  async function ask() {
+    const result = escalate(session, `touch ${outside}`);
+    const prompt = await eventually('it is relayed', async () => (await client.prompts(task))[0]);
+    return { result, reply: approval(task, prompt) };
+  }
+
+  const broken = await ask();
+  await host.run(() => globalThis.breakChannel(new Error('The channel broke.')));
+  refused(await broken.result, /no approval channel/);
+  await client.refused('INTERACTION_EXPIRED', 'dsh_respond_interaction', broken.reply);
+
+  const { reply } = await ask();
+  await host.run((ctx) =>
+    [...ctx.loader.entries()].find(({ options }) => options.id === 'shoal').fiber.dispose(),
+  );
+  await eventually('the host has left', async () => (await client.ok('dsh_health')).desktopPid === null);
+  await client.refused('INTERACTION_RUN_INACTIVE', 'dsh_respond_interaction', reply);
+  await eventually('dsh has closed both prompts', () => host.run(() => globalThis.outcomes.length === 2));
+  assert.deepEqual(await host.run(() => globalThis.outcomes), ['unavailable', 'cancelled']);
+  assert.ok(!existsSync(outside));
 });
 
 test('in the sdk profile a task runs, relays an approval, and stays in one of two hosts', async (world) => {

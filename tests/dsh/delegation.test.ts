@@ -459,6 +459,37 @@ test('an approval is relayed only when that is on, once, and under an id that di
   assert.equal(readFileSync(outside, 'utf8'), 'once\n');
 });
 
+test('a reply is refused after a stop or a cancel, while dsh still shows the prompt', async () => {
+  const { host, world, client } = await setUp('--relay-approvals');
+  const stops = [
+    ({ sessionId }) => person(world, 'task', 'stop', sessionId),
+    ({ runId }) => client.ok('dsh_cancel_task', { runId }),
+  ];
+  for (const stop of stops) {
+    const { task, session } = await client.running(host);
+    const decisions = async () =>
+      (await session.log()).filter(({ type }) => type === 'approval/decided').map(({ data }) => data.outcome);
+    void escalate(session, 'echo approved');
+    await client.reaches(task, 'waiting_approval');
+    const [prompt] = await client.prompts(task);
+    await host.run((ctx, id) => {
+      const agent = ctx.get('agents').get(id);
+      const cancel = agent.cancel.bind(agent);
+      globalThis.stopNow = undefined;
+      agent.cancel = (...values) => (globalThis.stopNow = () => (agent.cancel = cancel)(...values));
+    }, session.id);
+
+    const stopping = stop(task);
+    await eventually('dsh is told to stop', () => host.run(() => Boolean(globalThis.stopNow)));
+    await client.refused('INTERACTION_RUN_INACTIVE', 'dsh_respond_interaction', approval(task, prompt));
+    assert.deepEqual(await decisions(), []);
+    await host.run(() => void globalThis.stopNow());
+    await stopping;
+    await client.reaches(task, 'cancelled');
+    assert.deepEqual(await decisions(), ['cancelled']);
+  }
+});
+
 test('a question is relayed with its options, and the first answer stands', async () => {
   const { host, client } = await setUp('--relay-approvals');
   const { task, session } = await client.running(host);
@@ -495,4 +526,6 @@ test('a question is relayed with its options, and the first answer stands', asyn
   assert.match(succeeded(await askedAgain).text, /red/);
   await client.refused('INTERACTION_EXPIRED', 'dsh_respond_interaction', reply(late, 'blue'));
   await session.endTurn();
+  await client.reaches(task, 'completed');
+  await client.refused('INTERACTION_RUN_INACTIVE', 'dsh_respond_interaction', reply(late, 'blue'));
 });

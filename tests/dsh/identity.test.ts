@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { eventually, numberedLines, refused, sharedPeers, succeeded, test } from './rig/index.ts';
+import { assertOnce, nextText, send } from './rig/mail.ts';
 
 const FILE = 'list.txt';
 const peers = sharedPeers();
@@ -49,6 +50,14 @@ test('of two processes that resume one session, one owns it and goes on writing'
   succeeded(await winner.value.write('new.txt', 'written\n'));
   assert.equal(project.read('new.txt'), 'written\n');
   await reaches(world, project, stored, 'running');
+
+  const other = winner.value.host === a.host ? b : a;
+  await send(other, stored, 'For the owner');
+  await other.host.run((ctx, id) => void ctx.get('dshBridge').read({ id }), stored.id);
+  await assert.rejects(other.host.client.prompt(stored.id, 'Carry on.'), /already/);
+  assert.equal(await other.host.run((ctx, id) => Boolean(ctx.get('agents').get(id)), stored.id), false);
+  await nextText(winner.value);
+  await assertOnce(winner.value, '> For the owner');
 });
 
 test('long paths with spaces and other scripts work for the state directory and the checkout', async (world) => {

@@ -2,7 +2,16 @@
 import assert from 'node:assert/strict';
 import { chmodSync, cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { armWriter, eventually, numberedLines, onNextCall, refused, succeeded, test } from './rig/index.ts';
+import {
+  OTHER_MODEL,
+  armWriter,
+  eventually,
+  numberedLines,
+  onNextCall,
+  refused,
+  succeeded,
+  test,
+} from './rig/index.ts';
 import { assertOnce, bodies, inState, nextText, occurrences, send } from './rig/mail.ts';
 
 const dieBefore = () => process.kill(process.pid, 'SIGKILL');
@@ -60,6 +69,79 @@ test('a receiver killed at any point of a delivery gets the message once, and ou
   world.home.uninstall('sdk');
   b = await (await start()).resume(b);
   for (const point of Object.keys(deaths)) await assertOnce(b, `Killed ${point}.`);
+});
+
+test('a long message goes on where it stopped, after a kill and with another model', async (world) => {
+  const project = world.project();
+  const [first, second] = await Promise.all(
+    [{}, { selection: OTHER_MODEL }].map((more) => world.host({ cwd: project.root, ...more })),
+  );
+  const [a, before] = [await second.session(), await first.session()];
+  const long = numberedLines(2_500).replaceAll(';', ' 文');
+  const { id } = await send(a, before, long);
+  await send(a, before, 'behind it');
+  const state = async () => (await a.call('session_messages', { message_id: id })).text;
+  assert.equal(bodies(await nextText(before)).length, 1);
+  await onNextCall(first, 'mail.fetch', dieAtReply);
+  await assert.rejects(nextText(before), /exited/);
+  await inState(world, project, before, 'offline');
+
+  const b = await second.resume(before);
+  assert.equal(b.request.model, OTHER_MODEL.model);
+  assert.doesNotMatch(await state(), /, delivered/);
+  while (!bodies(b.request.newText).includes('behind it')) assert.ok(await nextText(b));
+  const parts = b.request.messages.flatMap(({ content }) => content).flatMap(({ text = '' }) => bodies(text));
+  assert.equal(parts.join(''), `${long}behind it`);
+  await allDelivered(world, project);
+});
+
+test('acknowledged mail stays open when a kill cuts into a compaction that races a delivery', async (world) => {
+  const project = world.project();
+  const shoal = commandLine(world, project);
+  const start = () => world.host({ cwd: project.root });
+  let b = await (await start()).session();
+  await shoal('send', b.id, 'Check the lexer.');
+  const [, id] = /Shoal mail (\S+),/.exec(await nextText(b));
+  succeeded(await b.call('session_messages', { message_id: id, action: 'acknowledge' }));
+
+  for (const summarized of [false, true]) {
+    const { host } = b;
+    await b.endTurn();
+    await host.run(async (ctx, id) => {
+      const [agent, compaction] = [ctx.get('agents').get(id), ctx.get('compaction')];
+      const engine = Object.getPrototypeOf(compaction);
+      const { summarize } = engine;
+      await agent.whenIdle();
+      await new Promise((reached, fail) => {
+        engine.summarize = function (...values) {
+          reached();
+          return new Promise((go) => (globalThis.goOn = go)).then(() => summarize.apply(this, values));
+        };
+        compaction.compactNow(agent, new AbortController().signal).catch(fail);
+      });
+    }, b.id);
+    const racing = `Sent ${summarized ? 'before' : 'without'} a summary.`;
+    await shoal('send', b.id, racing);
+    const isRung = (ctx, id) => ctx.get('agents').get(id).inbox.nextStep.length > 0;
+    await eventually('the mail waits for the compaction', () => host.run(isRung, b.id));
+    await host.run((ctx, id) => ctx.get('sessions').flush(ctx.get('agents').get(id).session), b.id);
+    if (summarized) {
+      await onNextCall(host, 'mail.fetch', dieAtReply);
+      await host.run(() => void setImmediate(globalThis.goOn));
+    }
+    const [next] = await Promise.all([start(), summarized ? host.exited() : host.kill()]);
+
+    b = await next.resume(b);
+    await nextText(b);
+    await assertOnce(b, racing);
+    const counts = ['A summary of the work', `- ${id} from`, '> Check the lexer.'].map((text) =>
+      occurrences(b.request.messages, text),
+    );
+    assert.deepEqual(counts, summarized ? [1, 1, 0] : [0, 0, 1]);
+    const { text } = await b.call('session_messages', { message_id: id });
+    assert.match(text, /delivered, acknowledged/);
+    assert.deepEqual(bodies(text), ['Check the lexer.']);
+  }
 });
 
 test('a writer killed at any point of a delivery neither loses nor doubles the message', async (world) => {
@@ -177,7 +259,7 @@ test('two sessions share a file through a claim, mail and a restart, and an olde
 test('a stored session is resumed once for its mail, with its model, and let go again', async (world) => {
   const project = world.project();
   const shoal = commandLine(world, project);
-  const first = await world.host({ cwd: project.root });
+  const first = await world.host({ cwd: project.root, selection: OTHER_MODEL });
   const { id } = await first.session().then(async (session) => (await session.endTurn(), session));
   await first.shutdown();
   assert.match(await shoal('send', id, 'zero'), /stays asleep: it could not be resumed/);
@@ -191,17 +273,19 @@ test('a stored session is resumed once for its mail, with its model, and let go 
     ctx.on('agent/created', ({ agent }) => void globalThis.resumed.push(agent.options.model));
   });
   assert.match(await shoal('send', id, 'quiet', '--no-wake'), /queued.*no waking was asked for/);
+  await send(a, id, 'from here', { wake: false });
+  await eventually('the listener is called', () => host.run(() => globalThis.heard.includes('from here')));
   assert.deepEqual([await host.run(() => globalThis.resumed), host.model.waiting.has(id)], [[], false]);
   const b = host.adopt(id);
   const [sent] = await Promise.all([send(a, b, 'one'), shoal('send', id, 'two'), shoal('send', id, 'three')]);
   assert.match(sent.text, /It was woken|It is running/);
   await b.nextRequest();
   await nextText(b);
-  for (const text of ['zero', 'quiet', 'one', 'two', 'three']) await assertOnce(b, `> ${text}`);
-  assert.deepEqual(await host.run(() => globalThis.resumed), ['deepseek-flash']);
+  for (const text of ['zero', 'quiet', 'from here', 'one', 'two', 'three']) await assertOnce(b, `> ${text}`);
+  assert.deepEqual(await host.run(() => globalThis.resumed), [OTHER_MODEL.model]);
   await b.endTurn();
   await inState(world, project, b, 'offline');
-  assert.deepEqual(await host.run(() => globalThis.heard.sort()), ['one', 'three', 'two']);
+  assert.deepEqual(await host.run(() => globalThis.heard.sort()), ['from here', 'one', 'three', 'two']);
 
   rmSync(join(world.home.path, 'sessions'), { recursive: true });
   assert.match(await shoal('send', id, 'four'), /stays asleep: it could not be resumed: "/);

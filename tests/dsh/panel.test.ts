@@ -303,6 +303,36 @@ panelTest('delegated sessions are grouped by client, and takeover and stop are s
   await sees(page, 'Tidy up.');
 });
 
+panelTest('a question takes the first answer, from the browser or from the client', async (rig) => {
+  const { world, web, page, panel, project } = rig;
+  const client = await Delegator.add(world, project, '--relay-approvals');
+  const { task, session } = await client.running(web, { title: 'Paint job' });
+  await press(panel.getByRole('listitem').filter({ hasText: 'Paint job' }), 'Open');
+  const card = page.locator('[data-question-key]');
+  const questions = [
+    { id: 'colour', question: 'Which colour?', options: [{ label: 'red' }, { label: 'blue' }] },
+  ];
+  async function ask() {
+    const result = session.call('ask_user_question', { questions });
+    await card.waitFor();
+    const { requestId } = await eventually('it is relayed', async () => (await client.prompts(task))[0]);
+    const response = { kind: 'question', answers: [{ id: 'colour', selected: ['blue'] }] };
+    return { result, reply: { runId: task.runId, requestId, userReply: 'Blue.', response } };
+  }
+
+  const first = await ask();
+  await client.ok('dsh_respond_interaction', first.reply);
+  assert.match(succeeded(await first.result).text, /"blue"/);
+  await gone(card);
+
+  const second = await ask();
+  await card.getByRole('radio', { name: 'red' }).click();
+  await press(card, 'Submit');
+  assert.match(succeeded(await second.result).text, /"red"/);
+  await client.refused('INTERACTION_EXPIRED', 'dsh_respond_interaction', second.reply);
+  await session.endTurn();
+});
+
 panelTest('updates resume by themselves, late replies are ignored, and an error stays', async (rig) => {
   const { web, browser, tab, page, panel, dialog, project, session } = rig;
   const a = await session('Ann');

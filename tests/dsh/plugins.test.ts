@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { onNextCall, refused, shared, test } from './rig/index.ts';
+import { OTHER_MODEL, eventually, onNextCall, refused, shared, test } from './rig/index.ts';
 import { bodies, inState, nextText, occurrences, rename, send } from './rig/mail.ts';
 
 const web = shared((world) => world.host({ profile: 'web' }));
@@ -68,6 +68,13 @@ test('a transport delivers once for each id, to listeners and to the model', asy
 
   await assert.rejects(bridge(host, 'send', { id: a.id }, b.id, ' '), /text must not be empty/);
   await assert.rejects(bridge(host, 'send', null, b.id, 'x'), /requires an owning agent/);
+  const unowned = await host.run((ctx, to) => {
+    const { signal } = new AbortController();
+    return ctx
+      .get('tools')
+      .execute({ callId: 'c', name: 'session_send', arguments: { to, text: 'x' }, signal });
+  }, b.id);
+  assert.match(unowned.error.message, /session_send requires an owning agent/);
   await assert.rejects(bridge(host, 'send', { id: a.id }, b.id, 'x'.repeat(70_000)), /PAYLOAD_TOO_LARGE/);
   await assert.rejects(
     bridge(host, 'deliver', { from: 'f', to: 'nobody', text: 'x' }),
@@ -101,6 +108,22 @@ test('a lookup or send that is cancelled on its way ends at once, and a retry fi
   }
   assert.deepEqual(bodies(await nextText(b)), ['once']);
   assert.equal(await nextText(b), '');
+});
+
+test('a fork is listed before it has run, and gets mail of its own', async () => {
+  const { host, a, b } = await pair();
+  await send(a, b, 'Before the fork');
+  await nextText(b);
+  await b.endTurn();
+  const { sessionId } = await host.run(
+    (ctx, sessionId) => ctx.get('sessionController').fork({ sessionId }),
+    b.id,
+  );
+  const fork = host.adopt(sessionId);
+  assert.ok((await bridge(host, 'list')).includes(fork.id));
+  await eventually('peers see it', async () => (await a.call('session_list')).text.includes(fork.id));
+  await send(a, fork, 'After the fork');
+  assert.deepEqual(bodies((await fork.nextRequest()).newText), ['After the fork']);
 });
 
 test('an archived session is not live and gets no mail', async () => {
@@ -178,8 +201,16 @@ test('a web host finds a stored session from before Shoal by its title, and resu
       { id: 'agent-loop', inject: [] },
     ],
   });
-  const old = await stock.session();
-  const { tools } = old.request;
+  const old = await stock.session({ preset: 'minimal' });
+  // dsh's public way to choose a model would also make it the default.
+  await stock.run(
+    (ctx, id, selection) =>
+      void ctx.get('sessionController').agents.selectForNextRequest(ctx.get('agents').get(id), selection),
+    old.id,
+    OTHER_MODEL,
+  );
+  await old.endTurn();
+  const { tools } = await old.prompt();
   await rename(old, 'Réseau');
   await old.endTurn();
   await stock.shutdown();
@@ -187,10 +218,25 @@ test('a web host finds a stored session from before Shoal by its title, and resu
   const host = await world.host({ profile: 'web' });
   assert.equal(await bridge(host, 'resolveTarget', 'reseau'), old.id);
   assert.equal((await bridge(host, 'status', old.id)).state, 'offline');
-  await bridge(host, 'deliverExternal', 'phone', old.id, 'Good morning');
+  await host.run((ctx) => {
+    const agents = Object.getPrototypeOf(ctx.get('agents'));
+    const { resume } = agents;
+    agents.resume = function (options) {
+      return new Promise((go) => (globalThis.goOn = go)).then(() => resume.call(this, options));
+    };
+  });
+  const delivering = bridge(host, 'deliverExternal', 'phone', old.id, 'Good morning');
+  await eventually('it is being resumed', () => host.run(() => 'goOn' in globalThis));
+  assert.deepEqual(await bridge(host, 'status', old.id), { sessionId: old.id, state: 'waking', live: false });
+  await host.run(() => globalThis.goOn());
+  await delivering;
   const request = await host.adopt(old.id).nextRequest();
   assert.deepEqual(bodies(request.newText), ['Good morning']);
-  assert.ok(tools.every(({ name }) => request.tools.some((tool) => tool.name === name)));
+  assert.equal(request.model, OTHER_MODEL.model);
+  const stockNames = (all) =>
+    all.map(({ name }) => name).filter((name) => !/^session_|_files$|^apply_file_change$/.test(name));
+  assert.deepEqual(stockNames(request.tools), stockNames(tools));
+  assert.notDeepEqual(stockNames((await host.session()).request.tools), stockNames(tools));
 });
 
 test('under explicit_only a send needs a grant, or the approval of that one message', async (world) => {

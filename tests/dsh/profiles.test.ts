@@ -2,32 +2,44 @@
 import assert from 'node:assert/strict';
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { numberedLines, onNextPublish, refused, succeeded, test } from './rig/index.ts';
+import { bodies, nextText } from './rig/mail.ts';
 
 const FILE = 'list.txt';
 const LINES = numberedLines(60);
 
-test('the headless, sdk and web profiles work together with no configuration, and exit by themselves', async (world) => {
+test('the headless, sdk, web and acp profiles work together with no configuration, and exit by themselves', async (world) => {
   const project = world.project({ [FILE]: LINES });
+  const companion = world.plugin(`
+    export const inject = ['dshBridge'];
+    export const apply = (ctx) => void (globalThis.injected = ctx.dshBridge);`);
   const hosts = await Promise.all(
-    ['headless', 'sdk', 'web'].map((profile) => world.host({ profile, cwd: project.root })),
+    ['headless', 'sdk', 'web', 'acp'].map((profile) =>
+      world.host({ profile, cwd: project.root, plugins: [companion] }),
+    ),
   );
   const sessions = await Promise.all(hosts.map((host) => host.session()));
   await Promise.all(sessions.map((session) => session.read(FILE)));
   for (const [index, session] of sessions.entries()) {
     succeeded(await session.edit(FILE, `line ${index + 1};`, `edit ${index + 1};`));
   }
-  assert.equal(project.read(FILE), LINES.replace(/line ([123]);/g, 'edit $1;'));
+  assert.equal(project.read(FILE), LINES.replace(/line ([1-4]);/g, 'edit $1;'));
+
+  for (const [index, host] of hosts.entries()) {
+    const to = sessions.at(index - 1);
+    await host.run((_, id) => globalThis.injected.deliverExternal('phone', id, 'Hello'), to.id);
+    assert.deepEqual(bodies(await nextText(to)), ['Hello']);
+  }
 
   await Promise.all(sessions.map((session) => session.endTurn()));
-  const [headless, sdk, web] = hosts;
-  for (const exit of await Promise.all([headless.exited(), sdk.shutdown(), web.shutdown()])) {
+  const [headless, ...others] = hosts;
+  for (const exit of await Promise.all([headless.exited(), ...others.map((host) => host.shutdown())])) {
     assert.deepEqual(exit, { code: 0, signal: null });
   }
   for (const host of hosts) assert.doesNotMatch(host.output, /warn|error/i);
   const { sessions: listed } = await world.status(project);
   assert.deepEqual(
     listed.map(({ state, last_turn }) => `${state} ${last_turn}`),
-    Array(3).fill('offline completed'),
+    Array(4).fill('offline completed'),
   );
 });
 

@@ -68,12 +68,12 @@ export class Host {
     this.keepOutput(this.process.stderr);
     const channel = this.process.stdio[3];
     this.#control = rpcClient(this, channel, channel, (_, turn) => this.endedTurns.push(turn));
-    this.client = await this.#profile.connect(this);
+    this.client = await this.#profile.connect(this, options);
   }
 
   /** Opens a session and prompts it. Its first request is then waiting, as `session.request`. */
-  async session({ cwd = this.cwd, mode, name, id } = {}) {
-    const session = this.adopt(await this.client.create(cwd, id), name);
+  async session({ cwd = this.cwd, mode, name, id, preset } = {}) {
+    const session = this.adopt(await this.client.create(cwd, id, preset), name);
     if (mode) await session.setMode(mode);
     await (this.#profile.promptsItself ? session.nextRequest() : session.prompt());
     return session;

@@ -9,6 +9,7 @@
 //   });
 export { eventually, refused, succeeded } from './assertions.ts';
 export { contend } from './contention.ts';
+export { OTHER_MODEL } from './model.ts';
 export { armWriter, onNextCall, onNextPublish, pauseFileService, processState } from './probes.ts';
 export { PROGRAMS_ONLY, edit, read, write } from './session.ts';
 export { shared, sharedPeers, test } from './testing.ts';

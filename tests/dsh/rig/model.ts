@@ -2,6 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 
+/** The model that no profile has as its default. */
+export const OTHER_MODEL = { provider: 'deepseek-official', model: 'deepseek-v4-pro' };
+
 const texts = (blocks) => blocks.filter((block) => block.type === 'text').map((block) => block.text);
 
 /** One request to the model, which waits until the test answers it. */
@@ -10,6 +13,7 @@ class ModelRequest {
 
   constructor(body, response) {
     this.#response = response;
+    this.model = body.model;
     this.messages = body.messages;
     this.tools = body.tools ?? [];
     this.system = body.system ?? '';

@@ -8,15 +8,15 @@ const sdk = {
   bundle: '@deepseek-ai/dsh-sdk-app',
   arguments: () => [],
   patch: [],
-  async connect(host) {
+  async connect(host, { selection = MODEL }) {
     const request = rpcClient(host, host.process.stdout, host.process.stdin);
-    await request('initialize', { cwd: host.cwd, ...MODEL });
+    await request('initialize', { cwd: host.cwd, ...selection });
     let opening = Promise.resolve();
     return {
       // A new session takes the directory of the latest `initialize`, so sessions open one at a time.
       create(cwd, sessionId = `session-${randomUUID()}`) {
         const open = async () => {
-          await request('initialize', { cwd, ...MODEL });
+          await request('initialize', { cwd, ...selection });
           await request('session/working-directory/get', { sessionId });
           return sessionId;
         };
@@ -27,6 +27,23 @@ const sdk = {
       prompt: (sessionId, text) =>
         request('session/prompt', { sessionId, contentBlocks: [{ type: 'text', text }] }),
       shutdown: () => request('shutdown'),
+    };
+  },
+};
+
+const acp = {
+  bundle: '@deepseek-ai/dsh-acp-app',
+  arguments: () => [],
+  patch: [],
+  async connect(host) {
+    const request = rpcClient(host, host.process.stdout, host.process.stdin);
+    await request('initialize', { protocolVersion: 1, clientCapabilities: {} });
+    return {
+      create: async (cwd) => (await request('session/new', { cwd, mcpServers: [] })).sessionId,
+      // The reply comes only as the turn ends.
+      prompt: (sessionId, text) =>
+        void request('session/prompt', { sessionId, prompt: [{ type: 'text', text }] }).catch(() => {}),
+      shutdown: () => host.process.stdin.end(),
     };
   },
 };
@@ -82,12 +99,12 @@ const web = {
       return result.value;
     };
     return {
-      async create(cwd) {
+      async create(cwd, _, agentPreset) {
         const workspaceId = await host.run(
           async (ctx, path) => (await ctx.get('workspaceRegistry').create(path)).id,
           cwd,
         );
-        return (await post('session/create', { workspaceId })).sessionId;
+        return (await post('session/create', { workspaceId, agentPreset })).sessionId;
       },
       // A prompt resumes a stored session.
       resume() {},
@@ -103,4 +120,4 @@ const web = {
   },
 };
 
-export const PROFILES = { sdk, headless, web };
+export const PROFILES = { sdk, acp, headless, web };

@@ -16,7 +16,7 @@ export const edit = (path, oldText, newText, more = {}) => ({
  * `Promise.all` over several sessions is a barrier. A result is `{ isError, text, blocks }`, as the model got it.
  */
 export class Session {
-  /** The request that waits for an answer: `messages`, `tools`, `system`, `newText`. None between turns. */
+  /** The request that waits for an answer: `model`, `messages`, `tools`, `system`, `newText`. None between turns. */
   request;
   /** How many requests the model has answered. */
   steps = 0;

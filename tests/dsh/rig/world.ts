@@ -68,9 +68,9 @@ export class World {
   /**
    * Starts dsh. Options:
    * - `cwd`: where it starts, and where its sessions do unless they say otherwise
-   * - `profile`: `sdk` (the default), `web`, or `headless`, which takes `resume`, a session's id
+   * - `profile`: `sdk` (the default), `web`, `acp`, or `headless`, which takes `resume`, a session's id
    * - `home`: `world.home` (the default), which has Shoal, or `world.stockHome`
-   * - `mode`: the default permission mode
+   * - `mode`: the default permission mode; `selection`: the provider and model of an sdk host
    * - `patch`: more patch rows; `plugins`: names or paths of more plugins; `env`: more variables
    */
   async host(options = {}) {
