@@ -16,6 +16,7 @@ async function transpile(component) {
     instantiation: 'sync',
     wasiShim: false,
     perfSyncFastPath: true,
+    // Every host parses the bindings as it starts.
     minify: true,
   });
   await rm(generated, { recursive: true, force: true });
@@ -35,10 +36,6 @@ async function plugin(directory) {
     format: 'esm',
     platform: 'node',
     target: 'node22',
-    // Every host parses it as it starts. Stack traces need the names, and short lines.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
     // dsh supplies its own packages, and tests errors against its own classes.
     external: ['@deepseek-ai/*'],
   });

@@ -1,17 +1,21 @@
 // A host or the writer dies in the middle of a change.
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
-import { edit, numberedLines, onNextCall, onNextPublish, refused, succeeded, test } from './rig/index.ts';
+import {
+  edit,
+  lastResult,
+  numberedLines,
+  onNextCall,
+  onNextPublish,
+  refused,
+  succeeded,
+  test,
+} from './rig/index.ts';
 
 const FILE = 'list.txt';
 const LINES = numberedLines(20);
 const ADD_LINE = edit(FILE, 'line 5;', 'line 5;\nadded;');
 const WITH_LINE = LINES.replace('line 5;', 'line 5;\nadded;');
-
-const lastResult = ({ request }) =>
-  JSON.stringify(
-    request.messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result'),
-  );
 
 const startDoomedWriter = (world, step) =>
   world.writer({ SHOAL_FAILPOINTS: JSON.stringify([{ step, action: 'kill' }]) });

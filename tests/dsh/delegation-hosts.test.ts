@@ -1,7 +1,7 @@
 // Delegation in the sdk profile, across two hosts, and across the death of a host or of the writer.
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
-import { eventually, refused, succeeded, test } from './rig/index.ts';
+import { eventually, onNextPublish, refused, succeeded, test } from './rig/index.ts';
 import { Delegator, approval, escalate, message, person, taker } from './rig/mcp.ts';
 import { trappable } from './rig/traps.ts';
 
@@ -281,9 +281,34 @@ test('a host that has a weakened preset, lacks an interface or is closing is sen
   assert.deepEqual((await client.ok('dsh_catalog')).presets, []);
   await client.refused('INVALID_PRESET', 'dsh_start_task', await client.request());
 
-  await host.run(async (ctx) => {
-    const isController = (row) => row.options.name === '@deepseek-ai/dsh-api-session-controller';
-    await [...ctx.loader.entries()].find(isController).fiber.dispose();
+  const records = async () => [
+    await person(world, 'client', 'list'),
+    await person(world, 'task', 'log'),
+    await client.ok('dsh_list_sessions'),
+    await client.get(stuck),
+  ];
+  const kept = await records();
+  // A write that is held keeps the host closing. dsh's timer, which would cut that short, is never set.
+  await onNextPublish(host, (_, send) => {
+    process.once('SIGUSR2', send);
+    const { setTimeout } = globalThis;
+    globalThis.setTimeout = () => {};
+    process.emit('SIGTERM');
+    globalThis.setTimeout = setTimeout;
   });
+  await host.run(async (ctx, workspaceRoot) => {
+    const fs = ctx.get('fs');
+    const target = await fs.resolve(`${workspaceRoot}/held.txt`);
+    void fs.writeText(target, 'held', undefined, undefined, { mode: 'workspace-write', workspaceRoot });
+  }, client.record.workspaces[0]);
+  await eventually('it is closing', async () => (await client.call('dsh_catalog')).isError);
+  await client.refused('BROKER_CLOSED', 'dsh_catalog');
   await client.refused('BROKER_CLOSED', 'dsh_start_task', await client.request());
+  host.process.kill('SIGUSR2');
+  assert.deepEqual(await host.exited(), { code: 0, signal: null });
+
+  await world.shoal(['stop']);
+  const next = await taker(world, { profile: 'web' });
+  assert.deepEqual(await records(), kept);
+  await client.running(next, { sessionId: stuck.sessionId });
 });

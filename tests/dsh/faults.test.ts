@@ -7,6 +7,7 @@ import { constants } from 'node:os';
 import {
   armWriter,
   eventually,
+  losingSightOfPublish,
   numberedLines,
   onNextCall,
   onNextPublish,
@@ -98,24 +99,13 @@ test('a write that never reached the writer is reported truly', async () => {
 });
 
 test('a session that lost sight of a write may change and send nothing until it is told the result', async () => {
-  const { a, b, project, world } = await peers({ [FILE]: LINES });
+  const { a, b, project } = await peers({ [FILE]: LINES });
   await a.read(FILE);
-  await onNextPublish(a.host, (socket, send) => {
-    socket.removeAllListeners('data').once('data', () => socket.destroy());
-    send();
-  });
-  // Now the host can neither start a writer nor find the one that runs.
-  const socketPath = `${world.stateDir}/writer.sock`;
-  chmodSync(world.stateDir, 0o777);
-  renameSync(socketPath, `${socketPath}.hidden`);
-  try {
+  await losingSightOfPublish(a.host, async () => {
     refused(await addLine(a), 'OUTCOME_UNKNOWN');
     refused(await a.write('other.txt', 'other\n'), 'COORDINATOR_UNAVAILABLE');
     refused(await a.call('session_send', { to: b.id, text: 'Hello' }), 'COORDINATOR_UNAVAILABLE');
-  } finally {
-    renameSync(`${socketPath}.hidden`, socketPath);
-    chmodSync(world.stateDir, 0o700);
-  }
+  });
 
   // The answer comes just too late for the model's next request.
   await onNextCall(a.host, 'operation.settle', (socket, send) => {

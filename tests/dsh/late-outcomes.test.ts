@@ -1,14 +1,8 @@
 // What a resumed session is told of a change whose outcome its earlier run never learned.
 import assert from 'node:assert/strict';
-import { chmodSync, renameSync } from 'node:fs';
-import { edit, onNextPublish, refused, test } from './rig/index.ts';
+import { edit, lastResult, losingSightOfPublish, onNextPublish, refused, test } from './rig/index.ts';
 
 const CHANGE = edit('x.txt', 'old', 'new');
-
-const lastResult = ({ request }) =>
-  JSON.stringify(
-    request.messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result'),
-  );
 
 async function reader(world) {
   const project = world.project({ 'x.txt': 'old\n' });
@@ -19,21 +13,10 @@ async function reader(world) {
 
 test('an outcome that was promised is told although the host dies first', async (world) => {
   const { a, project } = await reader(world);
-  await onNextPublish(a.host, (socket, send) => {
-    socket.removeAllListeners('data').once('data', () => socket.destroy());
-    send();
-  });
-  // Now the host can neither start a writer nor find the one that runs.
-  const socketPath = `${world.stateDir}/writer.sock`;
-  chmodSync(world.stateDir, 0o777);
-  renameSync(socketPath, `${socketPath}.hidden`);
-  try {
+  await losingSightOfPublish(a.host, async () => {
     refused((await a.step([CHANGE]))[0], 'OUTCOME_UNKNOWN');
     await a.host.kill();
-  } finally {
-    renameSync(`${socketPath}.hidden`, socketPath);
-    chmodSync(world.stateDir, 0o700);
-  }
+  });
   const resumed = await (await world.host({ cwd: project.root })).resume(a);
   assert.match(lastResult(resumed), /was applied\. Do not repeat it/);
   assert.equal(project.read('x.txt'), 'new\n');

@@ -62,7 +62,7 @@ pub struct Grant {
     /// Allow just one message, from the first to the second
     #[arg(long, requires = "one")]
     once: bool,
-    /// Allow all mail between this project and the one in DIR, which may be .
+    /// Allow all mail between this project and the one in DIR, which may be this one
     #[arg(long, value_name = "DIR", group = "scope")]
     project: Option<String>,
     /// End it after this long, such as 30m or 2h

@@ -35,7 +35,9 @@ export function registerTools({ ctx: root, component, calls }: Plugin): void {
         return await component.text((api) => api.tools.run(call, name, json, places), signal);
       } catch (error) {
         if (!(error instanceof Trapped)) throw error;
-        const account = await component.text((api) => api.steps.accountFor(call, name, json, BigInt(Date.now())));
+        const account = await component.text((api) =>
+          api.steps.accountFor(call, name, json, BigInt(Date.now())),
+        );
         throw account ? new Error(account, { cause: error }) : error;
       }
     }

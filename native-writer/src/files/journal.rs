@@ -262,7 +262,9 @@ pub struct Preparing {
 
 impl Preparing {
     pub fn wait(self) -> Result<Prepared> {
-        let entry = Arc::new(self.journaled.wait()?);
+        // A full disk needs back at once what the intent's copies took.
+        let entry =
+            Arc::new(self.journaled.wait().inspect_err(|_| drop(history::sweep_copies(self.writer)))?);
         failpoints::pass("journaled");
         Ok(Prepared { writer: self.writer, entry })
     }

@@ -21,6 +21,7 @@ use crate::{failpoints, log};
 pub const COPY_WORTH_BYTES: usize = 512 << 10;
 
 const DIRECTORY: &str = "versions";
+const NAME_DIGITS: usize = 16;
 
 pub struct Copies {
     state_dir: PathBuf,
@@ -38,7 +39,7 @@ impl Copies {
 
     /// Gives its name. Call it in the job that inserts its row, so that no sweep comes between the two.
     pub fn write(&self, pieces: &[&[u8]]) -> Result<String> {
-        let name = format!("{:016x}", os::random());
+        let name = format!("{:0NAME_DIGITS$x}", os::random());
         let directory = self.directory().map_err(|error| self.fault(&error))?;
         let write = || {
             let file = directory.create_file(&name, Access::Private)?;
@@ -90,6 +91,9 @@ impl Copies {
                 db.run(sql, [id])?;
             }
         }
+        // What a file manager or a backup leaves here is not Shoal's to remove.
+        strays
+            .retain(|name| name.len() == NAME_DIGITS && name.bytes().all(|digit| digit.is_ascii_hexdigit()));
         Ok(strays)
     }
 
@@ -116,14 +120,10 @@ pub fn sweep(writer: &'static Writer) -> Result<()> {
     writer.store.transact(|_| Ok(())).wait()?;
     let remove = || {
         let directory = Directory::open(&copies.path())?;
-        for name in &strays {
-            match directory.remove(name) {
-                // Another sweep came first.
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed?,
-            }
-        }
-        directory.sync()
+        let removals = strays.iter().filter_map(|name| directory.remove(name).err());
+        // If one is missing, another sweep came first.
+        let fault = removals.filter(|error| error.kind() != ErrorKind::NotFound).reduce(|first, _| first);
+        directory.sync().and(fault.map_or(Ok(()), Err))
     };
     remove().map_err(|error| copies.fault(&error))
 }

@@ -16,6 +16,7 @@ use shoal_wire::files::ChangeInfo;
 use shoal_wire::history::{Cause, Change, EventKind, Work};
 use shoal_wire::sessions::Author;
 
+pub use copies::sweep as sweep_copies;
 pub use log::{AUTHORS, SELECT, event};
 pub use retention::{count_growth, prune_if_due};
 pub use versions::splices_between;

@@ -57,8 +57,8 @@ pub fn prune_if_due(writer: &'static Writer) {
     schedule.pruned_at.store(clock::unix_ms(), Relaxed);
     drop(writer.offload(move || {
         failpoints::pass("prune");
-        let pruned =
-            prune_by_age(writer).and_then(|()| prune_by_size(writer)).and_then(|()| free_space(writer));
+        let pruned = prune_by_age(writer).and_then(|()| prune_by_size(writer));
+        let pruned = pruned.and_then(|()| shrink(writer)).and_then(|()| copies::sweep(writer));
         if let (Err(refusal), Ok(_)) = (pruned, writer.accept_work()) {
             crate::log::note(format_args!("history was not pruned: {refusal}"));
         }
@@ -68,10 +68,6 @@ pub fn prune_if_due(writer: &'static Writer) {
         prune_if_due(writer);
         Ok(())
     }));
-}
-
-fn free_space(writer: &'static Writer) -> Result<()> {
-    copies::sweep(writer).and_then(|()| shrink(writer))
 }
 
 fn prune_by_age(writer: &'static Writer) -> Result<()> {
@@ -215,10 +211,11 @@ pub async fn forget(Request { writer, body, .. }: Request<Forget>) -> Result<u64
         let (start, end) = below(&root);
         collect_garbage(writer, &root)?;
         each_file(writer, start, Some(&end), |path| collect_garbage(writer, path))?;
-        free_space(writer)?;
+        shrink(writer)?;
         writer.store.transact(|_| Ok(())).wait()?;
         // Deleted rows are overwritten, but the log still has older copies of their pages.
         writer.store.read(|db| db.pragma("PRAGMA wal_checkpoint(TRUNCATE)")).wait()?;
+        copies::sweep(writer)?;
         Ok(changes as u64)
     };
     writer.offload(erase).await

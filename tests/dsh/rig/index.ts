@@ -10,8 +10,15 @@
 export { eventually, refused, succeeded } from './assertions.ts';
 export { contend } from './contention.ts';
 export { OTHER_MODEL } from './model.ts';
-export { armWriter, onNextCall, onNextPublish, pauseFileService, processState } from './probes.ts';
-export { PROGRAMS_ONLY, edit, read, write } from './session.ts';
+export {
+  armWriter,
+  losingSightOfPublish,
+  onNextCall,
+  onNextPublish,
+  pauseFileService,
+  processState,
+} from './probes.ts';
+export { PROGRAMS_ONLY, edit, lastResult, read, write } from './session.ts';
 export { shared, sharedPeers, test } from './testing.ts';
 export { numberedLines, sourceText } from './text.ts';
 export { STAND_IN, World, isRoot } from './world.ts';

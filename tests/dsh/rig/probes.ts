@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { chmodSync, renameSync } from 'node:fs';
 
 /** Replaces the writer with one that has a failpoint. Hosts restart a writer that dies, but not a stopped one. */
 export async function armWriter(world, step, action) {
@@ -82,4 +83,22 @@ export function onNextCall(host, method, action) {
     method,
     String(action),
   );
+}
+
+/** Loses the reply to the host's next publication. During `act` the host can neither start a writer nor find one. */
+export async function losingSightOfPublish(host, act) {
+  await onNextPublish(host, (socket, send) => {
+    socket.removeAllListeners('data').once('data', () => socket.destroy());
+    send();
+  });
+  const { stateDir } = host.world;
+  const socketPath = `${stateDir}/writer.sock`;
+  chmodSync(stateDir, 0o777);
+  renameSync(socketPath, `${socketPath}.hidden`);
+  try {
+    await act();
+  } finally {
+    renameSync(`${socketPath}.hidden`, socketPath);
+    chmodSync(stateDir, 0o700);
+  }
 }

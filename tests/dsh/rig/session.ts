@@ -163,3 +163,9 @@ export class Session {
     this.host.world.note(`${this.name}: ${text}`);
   }
 }
+
+/** The newest tool result in the request that the session waits on, as JSON. */
+export const lastResult = ({ request }) =>
+  JSON.stringify(
+    request.messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result'),
+  );

@@ -19,8 +19,17 @@ impl Gauge {
         Self(welcome.pid, client)
     }
 
+    /// The writer closes a displaced file just after its reply, so that is waited for.
     fn descriptors(&self) -> usize {
-        std::fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
+        for _ in 0..10_000 {
+            let entries = std::fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap();
+            let open: Vec<_> = entries.filter_map(|entry| entry.unwrap().path().read_link().ok()).collect();
+            if open.iter().all(|file| !file.to_string_lossy().ends_with(".tmp (deleted)")) {
+                return open.len();
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        panic!("a displaced file stays open");
     }
 
     fn kibibytes(&self) -> usize {

@@ -102,6 +102,21 @@ fn a_really_full_or_read_only_disk_refuses_cleanly_and_work_resumes() {
 }
 
 #[test]
+fn a_write_that_fills_the_disk_with_its_second_copy_gives_back_the_first() {
+    with_mounts(|| {
+        let mut world = World::unstarted();
+        let state_disk = Mount::tmpfs(&world.root.join("disk"), "6m")?;
+        world.state = state_disk.0.join("state");
+        world.start();
+        let [old, new] = ["o", "n"].map(|letter| letter.repeat(2 << 20));
+        world.put("x", &old);
+        refused(world.agent("a").try_write("x", Some(&old), &format!("{new}{new}")), Code::StorageError);
+        assert_eq!(fs::read_dir(world.state.join("versions")).unwrap().count(), 0);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_rename_across_filesystems_is_refused_and_copies_nothing() {
     with_mounts(|| {
         let world = World::started();
@@ -203,11 +218,17 @@ fn a_large_version_survives_a_power_cut_but_not_without_its_flush() {
     with_mounts(|| {
         for left_out in [None, Some("sync_copy")] {
             let mut world = World::unstarted();
-            let write = |a: &mut Agent, ()| a.write("x", &"x".repeat(600_000));
-            let (change, _cut) = with_power_cut(&mut world, left_out, |_| (), write)?;
+            let content = "x".repeat(600_000);
+            let write = |a: &mut Agent, ()| {
+                let publish = a.replacement("x", None, &content);
+                (publish.operation.clone(), committed(a.publish(publish, &content)).change.unwrap())
+            };
+            let ((operation, change), _cut) = with_power_cut(&mut world, left_out, |_| (), write)?;
             world.start();
-            let read = world.agent("a").call(ReadChange { change, side: Side::After });
-            assert_eq!(read.is_ok(), left_out.is_none());
+            let mut a = world.agent("a");
+            assert!(matches!(a.settle(&operation), Outcome::Committed(_)));
+            let read = a.call(ReadChange { change, side: Side::After });
+            assert_eq!(read.err().map(|refusal| refusal.code), left_out.map(|_| Code::StorageError));
             world.stop();
         }
         Ok(())

@@ -251,6 +251,7 @@ fn forgetting_erases_a_files_content_from_the_state_directory() {
     let other = a.write("secrets.txt", "unrelated");
     a.write("secrets/key", &"hunter2 ".repeat(2_000));
     a.write("secrets/large", &"hunter2 ".repeat(100_000));
+    fs::create_dir(world.state.join("versions/.snapshots")).unwrap();
     let last = a.write("secrets/key", "hunter2");
     let holds_secret = |world: &World| {
         let mut files = state_files(world).filter_map(|path| fs::read(path).ok());

@@ -14,9 +14,14 @@ use crate::failure::Result;
 
 impl Client {
     pub(super) async fn respond(&self, Ask { id, question }: Ask) {
-        let response = self.response_to(question).await;
+        let asked_on = self.link.connection();
+        let respond = Respond { id, response: self.response_to(question).await };
         // If this is lost, the writer tells the asker that the outcome is unknown.
-        let _ = self.call_as_host(&Respond { id, response }).await;
+        if self.shutting_down.get() && asked_on.is_some() && self.link.connection() == asked_on {
+            let _ = self.link.exchange(&respond, &[]).await;
+        } else {
+            let _ = self.call_as_host(&respond).await;
+        }
     }
 
     async fn response_to(&self, question: Question) -> Result<Response> {

@@ -77,6 +77,7 @@ impl Bundle {
 
 /// The modules that the plugin loads. How many there are depends on the build.
 fn core_modules(plugin: &str) -> impl Iterator<Item = PathBuf> {
-    let numbers = plugin.split("\"shoal.core").skip(1).filter_map(|rest| rest.split_once(".wasm\""));
-    numbers.map(|(number, _)| Path::new("lib").join(format!("shoal.core{number}.wasm")))
+    let numbers = plugin.split("shoal.core").skip(1).filter_map(|rest| Some(rest.split_once(".wasm")?.0));
+    let numbers = numbers.filter(|number| number.bytes().all(|digit| digit.is_ascii_digit()));
+    numbers.map(|number| Path::new("lib").join(format!("shoal.core{number}.wasm")))
 }
