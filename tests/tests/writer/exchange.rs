@@ -70,6 +70,7 @@ fn a_save_before_between_or_after_the_moves_stays_in_place() {
 
 /// As `git clean` or a virus scanner would.
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine lets a removed file be opened until it is closed")]
 fn the_old_file_stays_if_the_staged_one_is_removed() {
     for step in ["switch", "exchange.in"] {
         let (mut world, mut a, mutation) = without_exchange();
@@ -107,6 +108,7 @@ fn a_save_that_was_moved_aside_when_another_came_is_kept_in_history() {
 }
 
 #[test]
+#[cfg_attr(feature = "wine", ignore = "Wine lets a removed file be opened until it is closed")]
 fn a_write_is_not_credited_if_its_staged_file_goes_and_another_program_makes_the_target() {
     let (mut world, mut a, mutation) = without_exchange();
     world.arm("exchange.in", Action::Pause);
