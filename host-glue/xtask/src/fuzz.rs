@@ -23,7 +23,7 @@ const BUILD: [&str; 7] = [
 
 pub fn run(sh: &Shell, seconds: &str, chosen: &[&str]) -> Result<()> {
     let seconds: std::num::NonZeroU32 = seconds.parse().context("SECONDS must be a whole number above 0")?;
-    setup::require(sh, "cargo-fuzz", "run `cargo install cargo-fuzz`")?;
+    setup::require(sh, "cargo-fuzz", "run `cargo install --locked cargo-fuzz`")?;
     setup::require(sh, "c++", "install a C++ compiler, which builds libFuzzer")?;
     let _profile = [("LTO", "false"), ("STRIP", "false"), ("OPT_LEVEL", "1")]
         .map(|(key, value)| sh.push_env(format!("CARGO_PROFILE_RELEASE_{key}"), value));
