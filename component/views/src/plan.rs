@@ -27,6 +27,7 @@ pub enum Change<'a> {
 /// What the wording of a result needs. It never decides the outcome.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Context<'a> {
+    /// Ready to print.
     pub display_path: &'a str,
     /// Who else changed the file, ready to print.
     pub others: &'a str,

@@ -114,7 +114,7 @@ impl FileTurn<'_> {
         if text.is_none() && views.last_seen(&reader, path).is_some() {
             return None;
         }
-        let context = Context { display_path: &self.target.display_path, others: "", secret: true };
+        let context = Context { secret: true, ..Context::default() };
         let plan = views.plan(&reader, path, text, change, &context).ok()?;
         (!plan.merged()).then_some(Planned { reader, plan, note: None })
     }
@@ -138,8 +138,8 @@ impl FileTurn<'_> {
             views.require_reread(&reader, path);
         }
         let others = authors::others(state, seen, session);
-        let context =
-            Context { display_path: &self.target.display_path, others: &others, secret: state.ignored };
+        let shown = quote::inline(&self.target.display_path);
+        let context = Context { display_path: &shown, others: &others, secret: state.ignored };
         match views.plan(&reader, path, text, change, &context) {
             Ok(plan) => Ok(Planned { reader, note: plan.note(&context), plan }),
             Err(rejection) => {

@@ -149,7 +149,7 @@ impl FileTool {
 fn take_in_reads(client: &Client, call: &Call, target: &Target, change: &Change) -> Result<()> {
     let (mut views, session, path) = (client.files.views.borrow_mut(), &call.session, &target.path);
     let seen = views.last_seen(session, path).filter(|_| matches!(change, Change::Write { .. }));
-    let context = Context { display_path: &target.display_path, others: "", secret: true };
+    let context = Context { secret: true, ..Context::default() };
     let plan = |views: &Views| Some(views.plan(session, path, Some(seen.as_ref()?), change, &context));
     let if_older = plan(&views);
     views.take_in(session, path);
