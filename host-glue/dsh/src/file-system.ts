@@ -194,7 +194,7 @@ export async function mountFileSystem({ ctx, component, calls, sessions }: Plugi
       signal?: AbortSignal,
       policy?: SandboxPolicy,
     ) {
-      const change: Change = { tag: 'write', val: new TextEncoder().encode(content) };
+      const change: Change = { tag: 'write', val: Buffer.from(content) };
       const { before, after, version } = await mutate(this, { target, change, intent, signal, policy });
       return {
         operation: before === undefined ? 'create' : 'update',
