@@ -70,28 +70,31 @@ pub fn failed_flush_at_start(world: &'static World) {
 
 /// A running session has mail, cannot attach again after a lost connection, and takes its last step unattached.
 pub fn step_while_unattached(world: &'static World) {
-    end_turn_unattached(world, |_| {}, |run| _ = run.step(false));
-}
-
-/// The same, but it was offered the mail first, and turns it down unattached, as after a cancelled step.
-pub fn declining_while_unattached(world: &'static World) {
-    let take_offer =
-        |run: &Run| drop(run.host.run::<Admission>(|client| client.prepare(run.id.clone(), false)));
-    let decline =
-        |run: &Run| drop(run.host.run::<()>(|client| client.confirm(run.id.clone(), Vec::new(), true)));
-    end_turn_unattached(world, take_offer, decline);
-}
-
-fn end_turn_unattached(world: &'static World, attached: fn(&Run), unattached: fn(&Run)) {
     world.within_run(0, |run| run.observe(SessionEvent::Woke));
     (0..8).for_each(|_| world.within_run(1, Run::send));
     spend(Duration::from_secs(1));
-    world.within_run(0, move |run| {
-        attached(run);
-        calls::set_errors(Some(Errors { calls: vec![Call::Read], errno: libc::EIO, left: 1_000 }));
+    calls::set_errors(Some(Errors { calls: vec![Call::Read], errno: libc::EIO, left: 1_000 }));
+    world.within_run(0, |run| {
         network::open_connections().iter().for_each(|connection| connection.cut());
         spend(Duration::from_secs(1));
-        unattached(run);
+        run.step(false);
         run.observe(SessionEvent::Rested);
     });
+}
+
+/// A running session is offered its mail and turns it down, as after a cancelled step, while the disk fails.
+pub fn declining_in_vain(world: &'static World) {
+    world.within_run(0, |run| run.observe(SessionEvent::Woke));
+    (0..8).for_each(|_| world.within_run(1, Run::send));
+    spend(Duration::from_secs(1));
+    world.within_run(0, |run| {
+        let _ = run.host.run::<Admission>(|client| client.prepare(run.id.clone(), false));
+        spend(Duration::from_secs(1));
+        calls::set_errors(Some(Errors { calls: vec![Call::Write], errno: libc::EIO, left: 1_000 }));
+        let _ = run.host.run::<()>(|client| client.confirm(run.id.clone(), Vec::new(), true));
+        calls::set_errors(None);
+        run.observe(SessionEvent::Rested);
+    });
+    spend(Duration::from_secs(1));
+    world.check_woken();
 }

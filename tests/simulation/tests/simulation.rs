@@ -163,6 +163,6 @@ fn a_session_that_could_not_attach_during_its_turn_is_woken_afterwards() {
 }
 
 #[test]
-fn mail_that_was_turned_down_while_unattached_still_wakes_its_session() {
-    pass(0..8, Focus { script: Some(scripts::declining_while_unattached), ..Focus::default() });
+fn mail_that_was_turned_down_in_vain_still_wakes_its_session() {
+    pass(0..8, Focus { script: Some(scripts::declining_in_vain), ..Focus::default() });
 }
